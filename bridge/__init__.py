@@ -1,0 +1,1 @@
+"""A text-to-speech voice on phone lines."""

@@ -1,0 +1,1 @@
+"""Formats, G.711, resampling and containers. No I/O."""

@@ -1,0 +1,1 @@
+"""A call, and the things that drive one. Knows no carrier."""

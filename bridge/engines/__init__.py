@@ -1,0 +1,1 @@
+"""Speech engines, each behind the protocol in `base`."""

@@ -1,0 +1,32 @@
+"""What the bridge refuses. Each value is a row of the table in docs/limits.md."""
+
+KB = 1024
+MB = 1024 * KB
+
+BODY_BYTES = 8 * MB  # Vapi's bodies carry the whole conversation
+FORM_BYTES = 64 * KB
+BODY_S = 10
+TEXT_CHARS = 50_000
+PAUSE_S = 10
+NESTING = 32
+
+FLOW_BYTES = 1 * MB
+YAML_NODES = 200_000  # after aliases are expanded
+PROMPT_LIST_BYTES = 16 * MB
+RECORDING_BYTES = 50 * MB
+RECORDING_S = 600
+BACKEND_REPLY_BYTES = 1 * MB
+ENGINE_FRAME_BYTES = 8 * MB
+SENTENCE_S = 120
+
+PHONE_MESSAGE_BYTES = 16 * KB
+APP_MESSAGE_BYTES = 256 * KB
+MESSAGES_PER_S = 500
+MESSAGE_BURST = 5_000
+START_S = 5
+WAITING_SOCKETS = 1_000
+
+QUEUED_CHARS = 100_000
+QUEUED_UTTERANCES = 500
+CALL_S = 4 * 3600
+RESCUES = 3

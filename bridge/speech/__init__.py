@@ -1,0 +1,1 @@
+"""Text in, audio out: the one path that every entrance takes."""

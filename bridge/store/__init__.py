@@ -1,0 +1,1 @@
+"""State that outlives a request: SQLite for one machine, Redis for many."""

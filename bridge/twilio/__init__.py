@@ -1,0 +1,1 @@
+"""Twilio: wire messages, TwiML, signatures, REST and a test phone."""
