@@ -28,5 +28,6 @@ WAITING_SOCKETS = 1_000
 
 QUEUED_CHARS = 100_000
 QUEUED_UTTERANCES = 500
+UNREAD_MESSAGES = 1_000  # for each subscriber to a channel of the store
 CALL_S = 4 * 3600
 RESCUES = 3

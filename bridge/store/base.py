@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from bridge.errors import BridgeError
+from bridge.errors import BridgeError, SetupError
 
 FORMAT_VERSION = 1
 
@@ -36,3 +36,11 @@ class Store(Protocol):
         """Messages from now on. It outlasts an outage, whose messages are lost."""
 
     async def aclose(self) -> None: ...
+
+
+def check_format(version: int, place: str) -> None:
+    if version > FORMAT_VERSION:
+        raise SetupError(
+            f"{place} was written by a newer bridge (format {version}, and this one reads"
+            f" {FORMAT_VERSION}): upgrade the bridge"
+        )
