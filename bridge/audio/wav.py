@@ -73,6 +73,8 @@ class Reader:
             raise BadWav("the WAV ended before its audio began")
         if self._audio_left:
             raise BadWav(f"the WAV ended {self._audio_left} bytes early")
+        if self._buffer.startswith(b"RIFF"):
+            raise BadWav("the WAV ended in the middle of a header")
 
     def _open_chunk(self) -> bool:
         """Read the start of the next chunk, if enough of it is here."""
