@@ -3,36 +3,41 @@
 import re
 from collections.abc import Iterator
 
-# A character takes about 5 ms to render and 60 ms to say, so each clause hides the next one's wait.
+# A character is said ten times more slowly than it is rendered, so a clause hides the next's wait.
 HURRIED_CHARS = 56
-MOST_CHARS = 180
-FEWEST_CHARS = 16
+USUAL_CHARS = 160
+FEWEST_CHARS = 12
+STRETCH = 1.6  # a longer wait is better than a pause in a strange place
 
-# Where to cut, the most natural first. The last resort is away from the words of an amount.
-NUMBER = r"(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w+ty|zero|oh"
-NUMBER += r"|hundred|thousand|\w+illion|point|and|dollars?|cents?|percent)\b"
-CUTS = (
+# A pause inside an amount or a code could be heard as two numbers.
+IN_NUMBER = (
+    r"(?:\d+|zero|oh|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w+ty"
+    r"|hundred|thousand|\w+illion|point|and|dollars?|euros?|pounds?|cents?|percent)\b"
+)
+NATURAL_CUTS = (
+    re.compile(r"$"),
     re.compile(r"(?<=[,;:.!?—–)]) "),
     re.compile(r" (?=(?:but|or|because|so|if|unless|when|while|which|that|who|before|after) )"),
-    re.compile(rf" (?=(?:and (?!{NUMBER})|(?:is|was|will|to|for|with|from|at|on|in|by) ))"),
-    re.compile(rf" (?!{NUMBER})"),
-    re.compile(r" "),
+    re.compile(rf" (?=and (?!{IN_NUMBER})|(?:is|was|will|to|for|with|from|at|on|in|by) )"),
 )
+LAST_RESORTS = (re.compile(rf" (?!{IN_NUMBER})"), re.compile(" "))
 
 
 def clauses(text: str, *, hurried: bool) -> Iterator[str]:
     text = " ".join(text.split())
-    start, most_chars = 0, HURRIED_CHARS if hurried else MOST_CHARS
-    while len(text) - start > most_chars and (end := cut(text, start, most_chars)) < len(text):
-        clause = text[start:end].strip()
+    chars = HURRIED_CHARS if hurried else USUAL_CHARS
+    while text:
+        end = cut(text[: 2 * chars], chars) if len(text) > chars else len(text)
+        clause, text, chars = text[:end].strip(), text[end:].lstrip(), USUAL_CHARS
         # Without a comma the voice would fall, as at the end of a sentence.
-        yield clause + "," if clause[-1].isalnum() else clause
-        start, most_chars = end, MOST_CHARS
-    yield text[start:].strip()
+        yield clause + "," if text and clause[-1].isalnum() else clause
 
 
-def cut(text: str, start: int, most_chars: int) -> int:
-    for pattern in CUTS:
-        if found := list(pattern.finditer(text, start + FEWEST_CHARS, start + most_chars)):
-            return found[-1].start()
-    return cut(text, start, MOST_CHARS) if most_chars < MOST_CHARS else start + most_chars
+def cut(text: str, chars: int) -> int:
+    stretched = int(chars * STRETCH)
+    for patterns, most in (NATURAL_CUTS, chars), (NATURAL_CUTS, stretched), (LAST_RESORTS, chars):
+        for pattern in patterns:
+            places = (match.start() for match in pattern.finditer(text, FEWEST_CHARS))
+            if fitting := [place for place in places if place <= most]:
+                return fitting[-1]
+    return stretched
