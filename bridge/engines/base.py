@@ -36,6 +36,7 @@ class Voice(NamedTuple):
     locale: str  # such as "en-US" or "kk"
     temperature: float | None = None
     speed: float | None = None
+    model: str | None = None
 
     def __str__(self) -> str:
         return f"{self.engine}:{self.name}"
@@ -87,6 +88,7 @@ class Engine(Protocol):
     name: str
     first_audio_s: float  # a healthy engine has begun to answer by then
     patience_s: float  # worth waiting when no other voice can step in
+    reroutes: bool  # a retry takes another connection, so a slow attempt is worth giving up
     catalog: Mapping[str, str] | None  # voice name to locale, the default first; None until read
     locale: str  # assumed for a voice while the catalog is unread
 
