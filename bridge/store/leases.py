@@ -1,8 +1,8 @@
 """A fixed number of slots, shared among processes through one ledger in the store.
 
 No host's clock is compared with another's. The ledger keeps its own time, which each holder moves
-on by what it has measured since its last visit. So that time stands still while the store is away,
-and an outage expires nobody.
+on by what it has measured since its last visit. A ledger that nobody renews expires whole, and the
+first holder to find its claim gone stops all growth until the rest have had time to report.
 """
 
 import asyncio
@@ -46,6 +46,7 @@ class Renewal(Struct, frozen=True, kw_only=True):
     offset: int
     held: int
     last: Claim | None  # as this holder remembers it
+    failed: bool  # its previous renewal
     elapsed_s: float
 
 
@@ -61,8 +62,8 @@ def shares(wants: Mapping[str, int], total: int, offset: int) -> dict[str, int]:
 def renewed(ledger: Ledger, renewal: Renewal) -> Ledger:
     holder, held, last = renewal.holder, renewal.held, renewal.last
     clock_s, frozen_until_s = ledger.clock_s, ledger.frozen_until_s
-    if ledger.claims.get(holder) != last or (held and not last):
-        # The ledger has forgotten this holder's slots, so perhaps others' too. Let them report.
+    if ledger.claims.get(holder) != last or (not last and (held or renewal.failed)):
+        # The ledger may have forgotten slots that are in use. Give their holders time to report.
         frozen_until_s = clock_s + TTL_S
     elif last:
         clock_s = max(clock_s, last.seen_s + min(renewal.elapsed_s, 2 * RENEW_S))
@@ -98,6 +99,7 @@ class Lease:
         # Processes sort alike in every ledger, which `offset` relies on.
         self._holder = f"{socket.gethostname()}:{os.getpid()}:{time.time_ns()}:{id(self)}"
         self._last: Claim | None = None
+        self._failed = False
         self._visited_s = 0.0
 
     async def renew(self, held: int) -> int:
@@ -112,13 +114,15 @@ class Lease:
             offset=self._offset,
             held=held,
             last=self._last,
+            failed=self._failed,
             elapsed_s=now() - self._visited_s,
         )
+        self._failed = True
         try:
             ledger = await self._update(lambda ledger: renewed(ledger, renewal))
         finally:
             self._visited_s = now()
-        self._last = ledger.claims[self._holder]
+        self._last, self._failed = ledger.claims[self._holder], False
         return self._last.granted
 
     async def release(self) -> None:
