@@ -16,6 +16,7 @@ class Seams:
         self._blended = BLEND_SAMPLES
 
     def start_clip(self) -> None:
+        self._half_sample = b""  # carried over, it would turn the whole clip into noise
         if self._last_sample:
             self._step_from, self._blended = to_samples(self._last_sample, Encoding.PCM)[0], 0
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 # A character is said ten times more slowly than it is rendered, so a clause hides the next's wait.
 HURRIED_CHARS = 56
@@ -20,7 +21,7 @@ NATURAL_CUTS = (
     re.compile(r" (?=(?:but|or|because|so|if|unless|when|while|which|that|who|before|after) )"),
     re.compile(rf" (?=and (?!{IN_NUMBER})|(?:is|was|will|to|for|with|from|at|on|in|by) )"),
 )
-LAST_RESORTS = (re.compile(rf" (?!{IN_NUMBER})"), re.compile(" "))
+CUTS = (NATURAL_CUTS, [re.compile(rf" (?!{IN_NUMBER})")], [re.compile(" ")])  # the best first
 
 
 def clauses(text: str, *, hurried: bool) -> Iterator[str]:
@@ -35,7 +36,7 @@ def clauses(text: str, *, hurried: bool) -> Iterator[str]:
 
 def cut(text: str, chars: int) -> int:
     stretched = int(chars * STRETCH)
-    for patterns, most in (NATURAL_CUTS, chars), (NATURAL_CUTS, stretched), (LAST_RESORTS, chars):
+    for patterns, most in product(CUTS, (chars, stretched)):
         for pattern in patterns:
             places = (match.start() for match in pattern.finditer(text, FEWEST_CHARS))
             if fitting := [place for place in places if place <= most]:
