@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Self
 from urllib.parse import quote
@@ -70,10 +70,11 @@ class Placeholder:
 @dataclass(frozen=True)
 class Template:
     parts: tuple[str | Placeholder, ...]
+    line: int = field(default=0, compare=False)
 
     @classmethod
-    def parse(cls, source: str) -> Self:
-        return cls(tuple(tokens(source)))
+    def parse(cls, source: str, line: int = 0) -> Self:
+        return cls(tuple(tokens(source)), line)
 
     @property
     def placeholders(self) -> list[Placeholder]:
