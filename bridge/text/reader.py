@@ -1,54 +1,60 @@
-"""Splits text into sentences."""
+"""The way of a text: lexemes, words without markup, sentences, lexicon, spoken forms."""
 
-import html
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from bridge import limits
-from bridge.text.segments import Pause, Segment, Sentence, Token
-
-END = re.compile(r'(?<=[.!?])\s|<break time="([\d.]+)(m?)s" ?/>')
-
-
-class Lexicon:
-    def __init__(self, entries: Mapping[str, str]) -> None:
-        self.entries = dict(entries)
+from bridge.text.draft import JOINT, finish
+from bridge.text.english import English
+from bridge.text.lexer import Lexer
+from bridge.text.lexicon import Lexicon
+from bridge.text.markup import Markup
+from bridge.text.segments import Pause, Segment
+from bridge.text.splitter import Splitter
+from bridge.text.words import Gap, Word
 
 
 class Reader:
+    """Reads a text that arrives in pieces. Where the pieces are cut makes no difference.
+
+    Work is done as the iterators are advanced. Exhaust each before the next call.
+    """
+
     def __init__(self, locale: str, lexicon: Lexicon) -> None:
+        language, _, region = locale.lower().replace("_", "-").partition("-")
+        self._english = English(region) if language == "en" else None
         self._lexicon = lexicon
-        self._text = ""
+        self._lexer = Lexer()
+        self._markup = Markup(self._english.spell if self._english else " ".join)
+        self._splitter = Splitter()
 
     def feed(self, text: str) -> Iterator[Segment]:
-        self._text += text
-        while end := END.search(self._text):
-            sentence, self._text = self._text[: end.start()], self._text[end.end() :]
-            yield from self._say(sentence)
-            if end[1]:
-                yield Pause(min(float(end[1]) / (1000 if end[2] else 1), limits.PAUSE_S))
+        self._lexer.feed(text)
+        return self._segments(final=False)
 
     def flush(self) -> Iterator[Segment]:
-        sentence, self._text = self._text, ""
-        yield from self._say(sentence)
+        """End the text. The reader can then take another."""
+        return self._segments(final=True)
 
-    def _say(self, sentence: str) -> Iterator[Sentence]:
-        written = html.unescape(sentence).split()
-        spoken = [self._lexicon.entries.get(word, word) for word in written]
-        if any(map(str.isalnum, "".join(written))):
-            tokens = (Token(w, len(s.split())) for w, s in zip(written, spoken, strict=True))
-            yield Sentence(" ".join(spoken), tuple(tokens))
+    def _segments(self, *, final: bool) -> Iterator[Segment]:
+        for item in self._markup.strip(self._lexer.lexemes(final=final), final=final):
+            if isinstance(item, Word):
+                words = self._splitter.add(item)
+            else:
+                words = self._splitter.skip(Gap.BLOCK if isinstance(item, Pause) else item)
+            for sentence in words:
+                yield from self._say(sentence)
+            if isinstance(item, Pause):
+                yield item
+
+    def _say(self, words: list[Word]) -> Iterator[Segment]:
+        draft = " ".join([word.said.replace(" ", JOINT) for word in words])
+        draft = self._lexicon.respell(draft)
+        if self._english:
+            draft = self._english.say(draft)
+        if sentence := finish(draft, [word.written for word in words]):
+            yield sentence
 
 
 def read(text: str, locale: str, lexicon: Lexicon) -> Iterator[Segment]:
     reader = Reader(locale, lexicon)
     yield from reader.feed(text)
     yield from reader.flush()
-
-
-def literal(text: str) -> str:
-    return html.escape(text)
-
-
-def spelled(text: str) -> str:
-    return " ".join(map(literal, text))

@@ -1,0 +1,145 @@
+"""What is said character by character: keys, phone numbers, codes and versions."""
+
+import re
+
+from bridge.text.english.dialect import Dialect
+from bridge.text.english.rule import (
+    DOT,
+    END,
+    START,
+    Match,
+    Rule,
+    counts_something,
+    followed,
+    preceded,
+)
+
+IS = r"(?:\s(?:number|no\.?|id|is|was|are|reads|will be))*"
+CODE = (
+    r"(?:code|pin|otp|passcode|password|zip|postcode|extension|cvv|cvc|digits|last four|dial|press"
+    rf"|end(?:ing|s)(?: in| with)?){IS}"
+)
+# These may be followed by a quantity as well: "order 500 units".
+REFERENCE = (
+    r"(?:order|account|acct\.?|confirmation|reference|ref\.?|ticket|case|invoice|tracking|policy"
+    rf"|claim|booking|reservation|card|member|serial|id|number|phone|call|text|enter|box){IS}"
+)
+DOOR = r"room|suite|ste\.?|apartment|apt\.?|unit|flight|gate|route|highway"
+STATE = (
+    "A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|PA|RI|S[CD]"
+    "|T[NX]|UT|V[AT]|W[AIVY]"
+)
+KEY_VERB = "press|pressing|dial|enter|hit|tap|push"
+
+
+def keys(found: Match, dialect: Dialect) -> str:
+    return dialect.spell(found[0])
+
+
+def key_or_number(found: Match, dialect: Dialect) -> str:
+    if preceded(found, KEY_VERB):
+        return dialect.spell(found[0])
+    short = len(found[1]) < 3 and not found[1].startswith("0")
+    label = "" if preceded(found, r"number|no\.") else "number"
+    return f"{label} {dialect.number(found[1]) if short else dialect.spell(found[1])}"
+
+
+def lone_hash(found: Match, dialect: Dialect) -> str:
+    return "number" if preceded(found, "order|account|phone|ticket|tracking") else dialect.hash
+
+
+def phone(found: Match, dialect: Dialect) -> str:
+    written = found[0]
+    if usual := re.fullmatch(r"(\+?1)?(\d{3})(\d{3})(\d{4})", written):
+        written = "-".join(filter(None, usual.groups()))
+    return "plus " * written.startswith("+") + dialect.groups(written)
+
+
+def international(found: Match, dialect: Dialect) -> str | None:
+    return phone(found, dialect) if sum(map(str.isdigit, found[0])) >= 7 else None
+
+
+def local_phone(found: Match, dialect: Dialect) -> str | None:
+    low, high = found.groups()
+    is_range = low.endswith("0") and high.endswith(("00", "50")) and not high.startswith("0")
+    return None if is_range and not preceded(found, REFERENCE) else phone(found, dialect)
+
+
+def labelled(found: Match, dialect: Dialect) -> str | None:
+    """Digits that the words around them show to be a name, not an amount."""
+    written = found[0]
+    if len(written) < 2:
+        return None
+    if counts_something(found) and (len(written) < 5 or written.endswith("00") or "-" in written):
+        return None
+    if written.isdigit() and len(written) < 5 and written[0] != "0" and preceded(found, DOOR):
+        return dialect.pairs(int(written))
+    if preceded(found, CODE) or followed(found, r" is your (?:[\w-]+ ){0,3}(?:code|PIN)"):
+        return None if re.fullmatch(r"\d-\d", written) else phone(found, dialect)
+    if len(written.split()[0]) > 2 and preceded(found, REFERENCE):
+        return phone(found, dialect)
+    return None
+
+
+def version(found: Match, dialect: Dialect) -> str:
+    parts = found[2].split(".")
+    if len(parts) == 4 and not found[1]:
+        return " dot ".join(map(dialect.spell, parts))
+    said = (dialect.spell(p) if p.startswith("0") else dialect.number(p) for p in parts)
+    return "version " * bool(found[1] and not preceded(found, "version")) + " point ".join(said)
+
+
+def mixed(found: Match, dialect: Dialect) -> str | None:
+    """Letters with digits. "AB-1234" is spelled; "COVID-19" and "30-day" are left as words."""
+    code = found[0]
+    if not re.search(r"\d", code) or not re.search("[A-Za-z]", code):
+        return None
+    if re.fullmatch(r"\d+(?:-\d+)?(?:-[A-Za-z][a-z]+)+|(?:[a-z]+-)+\d+(?:-[a-z]+)*", code):
+        return None
+    if word := re.fullmatch(r"([A-Za-z]{4,}|[A-Za-z]{1,3}(?=-?\d\d?$))-?([1-9]\d?)", code):
+        name = word[1] if len(word[1]) > 3 else dialect.spell(word[1])
+        return f"{name} {dialect.number(word[2])}"
+    if seat := re.fullmatch(r"([1-9]\d?)([A-Z])", code):
+        return f"{dialect.number(seat[1])} {seat[2]}"
+    runs = re.findall(r"[A-Z]?[a-z]{4,}|[A-Z]{5,}(?=-|\d+$)|.", code)
+    return " ".join(run if len(run) > 1 else dialect.spell(run) for run in runs)
+
+
+KEYPAD = (
+    Rule(
+        r"(?:\*{4,}|\b[xX]{4,})-?(\d+)",
+        lambda m, d: (
+            f"ending in {d.spell(m[1])}" if not preceded(m, "ending in|ending") else d.spell(m[1])
+        ),
+        needs="*xX",
+    ),
+    Rule(
+        r"(?<![\w*#])(?:\*[\d*#]*+|#?\d[\d*]*+#|#[\d#]*\*[\d*#]*+|\d+\*)(?<=[\d#])(?!\w)",
+        keys,
+        "*#",
+    ),
+    Rule(r"(?<![\w*])\d++\*(?![\w(])", keys, needs="*"),
+    Rule(rf"#(\d++)(?!-\w){END}", key_or_number, needs="#"),
+    Rule(r"#(?=[A-Z-]*\d)", "number", needs="#"),
+    Rule(r"(?<=\b[A-G])#", "sharp", needs="#"),
+    Rule(r"#(?=[^\W\d])", "hashtag", needs="#"),
+    Rule(r"#++", lone_hash, needs="#"),
+)
+NUMBERS = (
+    Rule(rf"\b[Ee]xt{DOT}(?= ?\d)|(?<=\d )x(?=\d{{3,5}}\b)", "extension", needs="x"),
+    Rule(
+        rf"(?<![\w+])\+\d++(?:[ .-]?\(\d++\)[ .-]?\d++)?(?:[.-]\d++| \d{{2,}}+)*{END}",
+        international,
+        "+",
+    ),
+    Rule(rf"{START}(?:1[ .-]?)?(?:\(\d{{3}}\) ?|\d{{3}}[ .–-])\d{{3}}[ .–-]\d{{4}}{END}", phone),
+    Rule(rf"{START}(?:1-)?8\d\d(?=-[A-Z]{{2}})", phone, needs="-"),
+    Rule(rf"{START}(?:\d{{4}}(?: \d{{4}}){{2,}}|0\d{{2,4}}(?: \d{{3,6}}){{1,2}}){END}", phone),
+    Rule(rf"{START}(?<!\w-)(?:\d++(?:-\d++){{2,}}|\d{{5}}-\d{{4}})(?!-\w){END}", phone, "-"),
+    Rule(rf"{START}(?<!\w-)(\d{{3}})-(\d{{4}})(?!-\w){END}", local_phone, needs="-"),
+    Rule(rf"\b({STATE}) (\d{{5}}){END}", lambda m, d: f"{m[1]} {d.spell(m[2])}"),
+    Rule(rf"{START}(?<!-)\d++(?:-\d++| \d{{3,4}}\b)*(?!-\w|%|°){END}", labelled),
+    Rule(rf"{START}(v)(\d++(?:\.\d++)*){END}", version, needs="v"),
+    Rule(rf"{START}()(\d++(?:\.\d++){{2,}}){END}", version, needs="."),
+)
+MIXED = (Rule(r"(?<![\w-])(?<!\d[.,])[A-Za-z\d]++(?:-[A-Za-z\d]++)*+(?![.,]\d)", mixed),)
