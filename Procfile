@@ -1,0 +1,1 @@
+web: bridge serve --host 0.0.0.0
