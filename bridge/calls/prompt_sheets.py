@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from bridge import limits
 from bridge.calls.flows.fields import SENTENCE_ENDS
 from bridge.calls.flows.problems import Problem, Problems, shown
 
 SEPARATORS = ",;\t|"
 SEPARATOR_LINE = re.compile(r'"?sep=(?P<separator>[^\w\n" ])"?[,;\t]*(?=\n)', re.IGNORECASE)
 SAMPLE_ROWS = 30
+MAX_LINES = limits.YAML_NODES
 VOICE = re.compile(r"[\w-]+:[\w.-]+")
 
 # In order of preference, without spaces or signs. `prompt` is whichever of the two is missing.
@@ -55,6 +57,8 @@ class Columns:
 
 
 def sheet_entries(source: str, problems: Problems) -> Iterator[Entry]:
+    if source.count("\n") > MAX_LINES:
+        raise Problem(MAX_LINES + 1, f"the list is longer than {MAX_LINES:,} lines: split it")
     if declared := SEPARATOR_LINE.match(source):
         source, separator = source[declared.end() :], declared["separator"]
     else:

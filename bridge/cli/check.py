@@ -58,6 +58,7 @@ async def note_voices(drafts: "list[tuple[Flow, Problems]]") -> None:
     from bridge.settings import Settings
     from bridge.speech.service import open_speech
 
-    async with open_speech(Settings.load()) as speech:
+    voices = [voice for flow, _ in drafts for voice in flow.voice_lines]
+    async with open_speech(Settings.load(), voices=voices) as speech:
         for flow, problems in drafts:
             note_unknown_voices(flow, speech.voices.resolve, problems)

@@ -147,6 +147,8 @@ def test_a_comment_set_apart_is_a_comment(line):
         (["keys: {1: a}", "timeout: 5000"], 4, "at most 300 seconds"),
         (["keys: {1: a}", "transfer: +15550100"], 4, "already has `keys`"),
         (["collect:", "  into: n", "  finish: #"], 5, 'write "#"'),
+        (["collect: {into: n, finish: #}"], 3, 'write "#"'),
+        (["collect: {into: n, finish: #}", "next: a"], 3, 'write "#"'),
         (["collect: {into: n, finish: 0}"], 3, "clashes with the digits"),
         (["collect: {into: n, min: 5, max: 4}"], 3, "below `min`"),
         (["collect: {into: caller}"], 3, "built in"),
@@ -284,6 +286,7 @@ REFUSED = {
     "no anchor": "a: &a [*a]",
     "UTF-8": SHOP.encode("utf-16"),
     "control character": "steps: \x7f",
+    "code fence": f"```yaml\n{SHOP}```",
     "is empty": "# nothing\n",
     "second document": SHOP + "---\n" + SHOP,
 }
@@ -351,3 +354,8 @@ def test_a_damaged_flow_loads_or_is_refused_with_a_line(data):
         assert all(message.split(":")[1].isdigit() for message in error.problems)
     else:
         assert all(to in flow.steps for each in flow.steps.values() for _, to in each.exits)
+
+
+def test_the_manual_s_flow_loads():
+    manual = (Path(__file__).parents[2] / "docs/flows.md").read_text("utf-8")
+    assert load(manual.split("```yaml\n")[1].split("```")[0]).start == "menu"

@@ -29,3 +29,10 @@ def test_a_broken_flow_fails_and_the_others_are_still_drawn():
 
 def test_an_empty_folder_is_no_success():
     assert check(".").exit_code == 1
+
+
+def test_an_unknown_voice_is_reported_with_the_other_problems():
+    Path("a.yaml").write_text(GOOD + "    voice: nobody\n    next: gone\n")
+    voice, step = check("a.yaml").stderr.splitlines()
+    assert voice.startswith("a.yaml:4: voice: ")
+    assert step == "a.yaml:5: unknown step `gone`"

@@ -114,3 +114,8 @@ def test_a_bad_sheet_is_refused_with_line_and_cause(source, message):
 def test_a_yaml_comment_never_cuts_the_text():
     with pytest.raises(SetupError, match="would drop `# now`"):
         read("a: Press # now", "p.yaml")
+
+
+def test_an_endless_list_is_refused_before_it_is_parsed():
+    with pytest.raises(SetupError, match="longer than 200,000 lines"):
+        read("a\n" * 1_000_000)

@@ -129,7 +129,7 @@ class Composer:
             if not isinstance(key.value, str):
                 raise Problem(key.line, f"expected a name before the colon; for text, {QUOTE_IT}")
             if key.value == "<<":
-                merged = inherited(value) | merged
+                merged |= inherited(value)
             elif key.value in entries:
                 self.problems.add(key.line, repeated(key.value, entries[key.value].line))
             else:

@@ -1,7 +1,9 @@
 """Opening hours as they are written on a door."""
 
 import re
+from collections.abc import Mapping
 from datetime import date
+from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from bridge.calls.flows.document import Node, repeated
@@ -24,11 +26,16 @@ def time_zone(node: Node, problems: Problems) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError, TypeError, ImportError):
-        zones = {zone.casefold(): zone for zone in sorted(available_timezones())}
+        zones = zone_names()
     if zone := zones.get(name.casefold().replace(" ", "_")):
         return ZoneInfo(zone)
     problems.unknown(node.line, "time zone", name, zones.values(), "write it like America/New_York")
     return ZoneInfo("UTC")
+
+
+@cache
+def zone_names() -> Mapping[str, str]:
+    return {zone.casefold(): zone for zone in sorted(available_timezones())}
 
 
 def week(node: Node, problems: Problems) -> tuple[Span, ...]:

@@ -11,7 +11,6 @@ from bridge.calls.flows.problems import Problem
 PADDING = re.compile(r"(^|[: \xa0])[ \xa0]+", re.MULTILINE)
 INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 SPACE_INDENT = re.compile(r"^\t* [ \t]*[^\s#]", re.MULTILINE)
-TIGHT_COLON = r"^ *[\w-]+:[^\s/]"
 NEEDS_SPACE = "a space must follow the colon"
 TOO_DEEP = f"this is nested more than {limits.NESTING} levels deep"
 BARE_POUND = 'a bare # starts a comment in YAML: write "#"'
@@ -19,10 +18,11 @@ QUOTE_IT = 'put straight double quotes around the whole value, as in say: "Note:
 
 # The first pattern that matches a line which YAML refused explains it.
 SLIPS = (
+    (r"^```", "this is Markdown's code fence, not YAML: remove the line"),
     (r"^ *\t", "tabs and spaces are mixed in the indentation: use spaces only"),
     (r"(^|[\s{,])\*\s*($|[:,}])", 'a bare * means something else in YAML: write "*"'),
-    (r"[{,] *#|: +# *[,}]", BARE_POUND),
-    (TIGHT_COLON, NEEDS_SPACE),
+    (r"[{,] *#|\{[^}]* #.*\}", BARE_POUND),
+    (r"^ *[\w-]+:[^\s/]", NEEDS_SPACE),
     (r": +[“”‘’„«]", f"curly quotes don't quote in YAML: {QUOTE_IT}"),
     (r"^[^:]*: +\{[^\s{}]*\}", f"the value starts with a brace: {QUOTE_IT}"),
     (r"^[^:]*: +\{.*[^\s\"]\{", f"a {{variable}} inside braces needs quotes: {QUOTE_IT}"),
@@ -77,8 +77,8 @@ def syntax_problem(text: str, error: yaml.YAMLError) -> Problem:
     for index in suspects:
         if cause := slip(lines[index]):
             return Problem(index + 1, cause)
-    if suspects[0] and re.match(TIGHT_COLON, lines[suspects[0] - 1]):  # it shows a line late
-        return Problem(suspects[0], NEEDS_SPACE)
+    if suspects[0] and (cause := slip(lines[suspects[0] - 1])) in (NEEDS_SPACE, BARE_POUND):
+        return Problem(suspects[0], str(cause))  # these two show a line late
     advice = "check the indentation, the colons, and that quotes and braces are closed"
     return Problem(suspects[0] + 1, f"this is not valid YAML ({error.problem}): {advice}")
 
