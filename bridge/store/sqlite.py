@@ -170,7 +170,7 @@ def connect(path: Path) -> sqlite3.Connection:
     # exists. SQLite gives its side files the same mode.
     with contextlib.suppress(FileExistsError):
         path.touch(0o600, exist_ok=False)
-    db = sqlite3.connect(path, LOCK_WAIT_S, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(path, timeout=LOCK_WAIT_S, isolation_level=None, check_same_thread=False)
     try:
         (version,) = db.execute("PRAGMA user_version").fetchone()
         check_format(version, str(path))
