@@ -117,6 +117,7 @@ class Geko:
     name = "geko"
     first_audio_s = 3.0  # nothing comes until a whole sentence is rendered
     patience_s = 60.0  # its GPUs scale to zero, and take tens of seconds to come back
+    reroutes = False
     locale = "kk"
 
     def __init__(self, keys: list[str], base_url: str, keep_warm: bool) -> None:

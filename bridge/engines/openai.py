@@ -28,6 +28,7 @@ TRANSIENT = (408, 409)
 class OpenAICompatible:
     first_audio_s = 2.0
     patience_s = 30.0
+    reroutes = False
 
     def __init__(
         self,

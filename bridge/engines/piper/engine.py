@@ -24,6 +24,7 @@ class Piper:
     name = "piper"
     first_audio_s = 5.0
     patience_s = 30.0
+    reroutes = False
     locale = "en-US"
 
     def __init__(self, voices: Iterable[str]) -> None:
