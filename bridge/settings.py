@@ -85,12 +85,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     data_dir: str = platformdirs.user_data_dir("telephony-bridge")
     first_audio_ms: Annotated[int, Meta(ge=200)] = 700
     lead_ms: Annotated[int, Meta(ge=200, le=2000)] = 400
-    cache_mb: Annotated[int, Meta(ge=0)] = 64
+    cache_mb: Positive = 64
     max_calls: Positive = 800
     drain_s: Annotated[float, Meta(ge=0)] = 25
 
     config: Config = Config()
-    secrets: dict[str, str] = {}  # the values that `bridge.toml` refers to by name
+    environ: dict[str, str] = {}  # for the secrets that flows and `bridge.toml` refer to by name
 
     def __repr__(self) -> str:
         return "Settings(...)"
@@ -104,13 +104,18 @@ class Settings(Struct, frozen=True, kw_only=True):
     @classmethod
     def parse(cls, given: Mapping[str, str], config: Config | None = None) -> Self:
         config = config or Config()
-        values: dict[str, Any] = {"config": config, "secrets": named_secrets(config, given)}
+        check_named_secrets(config, given)
+        values: dict[str, Any] = {"config": config, "environ": dict(given)}
         for field in msgspec.structs.fields(cls):
             name = variable(field.name)
             if field.name not in values and (value := given.get(name, "").strip()):
                 value = origin(name, value) if name.endswith(ORIGINS) else value
                 values[field.name] = convert(value, field.type, name)
         return cls(**values)
+
+    @property
+    def flows_path(self) -> Path:
+        return Path(self.flows).expanduser()
 
     @property
     def data_path(self) -> Path:
@@ -165,12 +170,11 @@ def read_config(path: Path) -> Config:
         raise SetupError(f"{path}: {error}") from None
 
 
-def named_secrets(config: Config, given: Mapping[str, str]) -> dict[str, str]:
+def check_named_secrets(config: Config, given: Mapping[str, str]) -> None:
     names = [app.secret_env for app in config.apps.values()]
     names += [server.key_env for server in config.engines.values()]
     if missing := [name for name in names if name and not given.get(name)]:
         raise SetupError(f"bridge.toml refers to {missing[0]}, which is not set")
-    return {name: given[name] for name in names if name}
 
 
 def kept_token(path: Path) -> str:

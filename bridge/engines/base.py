@@ -22,10 +22,11 @@ class Refused(EngineError):
 
 
 class UnknownVoice(InputError):
-    def __init__(self, voice: str, valid: Iterable[str]) -> None:
+    def __init__(self, voice: str, valid: Iterable[str], hint: str = "") -> None:
         self.voice = voice
         self.valid = sorted(valid)
-        super().__init__(f"Unknown voice {voice[:80]!r}. Valid voices: {', '.join(self.valid)}")
+        cause = f"Unknown voice {voice[:80]!r}{hint and f' ({hint})'}"
+        super().__init__(f"{cause}. Valid voices: {', '.join(self.valid)}")
 
 
 class Voice(NamedTuple):
