@@ -44,8 +44,8 @@ def files_to_check(paths: tuple[Path, ...]) -> list[Path]:
 
     if paths:
         files = [file for path in paths for file in (flow_files(path) if path.is_dir() else [path])]
-    elif folder := Settings.load().flows:
-        files = flow_files(Path(folder).expanduser())
+    elif (settings := Settings.load()).flows:
+        files = flow_files(settings.flows_path)
     else:
         raise click.UsageError("Name a flow file or a folder, or set BRIDGE_FLOWS.")
     if not files:

@@ -1,0 +1,60 @@
+"""How a call passes from its webhook to its stream and back, which may be on different hosts."""
+
+import hashlib
+import secrets
+from collections import OrderedDict
+
+import msgspec
+from msgspec.structs import replace
+
+from bridge import limits
+from bridge.calls.plan import Plan
+from bridge.store.sealed import Sealed
+
+TICKET_S = 60.0
+ENDED_S = 60.0  # the carrier asks what comes next at once, and may ask again
+MOST_ENDINGS = 2000
+
+ENCODER = msgspec.msgpack.Encoder()
+DECODER = msgspec.msgpack.Decoder(Plan)
+
+
+class Handoffs:
+    def __init__(self, store: Sealed) -> None:
+        self._store = store
+        self._endings: OrderedDict[str, Plan] = OrderedDict()
+
+    async def issue(self, plan: Plan, ttl_s: float = TICKET_S) -> str:
+        """A ticket that admits one stream."""
+        ticket = secrets.token_urlsafe(24)
+        await self._store.put("tickets", digest(ticket), ENCODER.encode(plan), ttl_s)
+        if plan.sid:
+            await self.save(plan, ttl_s)  # in case the stream never connects
+        return ticket
+
+    async def redeem(self, ticket: str, sid: str) -> Plan | None:
+        value = await self._store.take("tickets", digest(ticket))
+        plan = None if value is None else DECODER.decode(value)
+        return replace(plan, sid=sid) if plan and plan.sid in ("", sid) else None
+
+    async def save(self, plan: Plan, ttl_s: float = limits.CALL_S) -> None:
+        self._endings.pop(plan.sid, None)
+        if plan.ending and plan.ending.is_final:
+            # Kept here too, so that a hang-up or a transfer works while the store is away.
+            name = "" if plan.kind == "say" else plan.target
+            plan = self._endings[plan.sid] = replace(plan, target=name, values={})
+            if len(self._endings) > MOST_ENDINGS:
+                self._endings.popitem(last=False)
+        await self._store.put(
+            "plans", plan.sid, ENCODER.encode(plan), ENDED_S if plan.ending else ttl_s
+        )
+
+    async def load(self, sid: str) -> Plan | None:
+        if plan := self._endings.get(sid):
+            return plan
+        value = await self._store.get("plans", sid)
+        return None if value is None else DECODER.decode(value)
+
+
+def digest(ticket: str) -> str:
+    return hashlib.sha256(ticket.encode()).hexdigest()

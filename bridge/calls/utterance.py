@@ -1,0 +1,77 @@
+import asyncio
+import bisect
+from collections.abc import AsyncGenerator, Callable
+from typing import Literal, NamedTuple
+
+from bridge.audio.formats import PHONE
+from bridge.speech.narration import SEGMENT_END, Narration
+
+
+class Heard(NamedTuple):
+    """How an utterance ended for the caller."""
+
+    words: list[str]
+    seconds: float
+    certainty: Literal["confirmed", "estimated"]  # by the phone's mark, or by the clock
+    interrupted: bool
+
+
+class Utterance:
+    """One thing said or played on a call: a narration, or a recording in the phone's format."""
+
+    def __init__(self, source: Narration | bytes, *, interruptible: bool) -> None:
+        self.source = source
+        self.interruptible = interruptible
+        self.failed = False  # its speech could not be finished
+        self.heard: Heard | None = None
+        self.on_heard: list[Callable[[Heard], None]] = []
+        # Positions in the playout:
+        self.start: int | None = None
+        self.segment_ends: list[int] = []
+        self.end: int | None = None
+        self._over = asyncio.Event()
+
+    @property
+    def narration(self) -> Narration | None:
+        return None if isinstance(self.source, bytes) else self.source
+
+    async def finished(self) -> Heard:
+        await self._over.wait()
+        assert self.heard is not None
+        return self.heard
+
+    def audio(self, due: float) -> AsyncGenerator[bytes, None]:
+        if isinstance(self.source, bytes):
+            return whole(self.source)
+        return self.source.audio(due=due)
+
+    def seconds_until(self, position: int) -> float:
+        if self.start is None:
+            return 0.0
+        return PHONE.seconds(max(0, min(position, self.end or position) - self.start))
+
+    def words_until(self, position: int) -> list[str]:
+        words = self.narration.words() if self.narration else []
+        if self.end is not None and position >= self.end:
+            return [word.text for word in words]
+        seconds = self.seconds_until(position)
+        return [word.text for word in words if seconds and word.end_s <= seconds]
+
+    def segments_until(self, position: int) -> int:
+        return bisect.bisect_right(self.segment_ends, position)
+
+    def settle(self, position: int, *, confirmed: bool, interrupted: bool) -> None:
+        certainty: Literal["confirmed", "estimated"] = "confirmed" if confirmed else "estimated"
+        del self.segment_ends[self.segments_until(position) :]
+        self.heard = Heard(
+            self.words_until(position), self.seconds_until(position), certainty, interrupted
+        )
+        self._over.set()
+        while self.on_heard:
+            self.on_heard.pop(0)(self.heard)
+
+
+async def whole(recording: bytes) -> AsyncGenerator[bytes, None]:
+    if recording:
+        yield recording
+        yield SEGMENT_END

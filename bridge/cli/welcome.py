@@ -1,0 +1,45 @@
+"""What `bridge serve` prints once it is ready."""
+
+import shlex
+import socket
+import sys
+from pathlib import Path
+
+from bridge.web import twilio, vapi
+from bridge.web.services import Services
+
+GREETING = (
+    '{"message": {"type": "voice-request", "text": "Hello from the bridge.", "sampleRate": 24000}}'
+)
+
+
+def welcome(services: Services, listener: socket.socket) -> str:
+    settings = services.settings
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    public = settings.public_url or "https://<your BRIDGE_PUBLIC_URL>"
+    bridge = shlex.quote(str(Path(sys.executable).with_name("bridge")))
+    authorization = f'-H "Authorization: Bearer {token_to_paste(services)}"'
+    return f"""
+The bridge is ready at {local}, speaking as {services.speech.voices.resolve().voice}.
+
+Hear it (raw PCM, 16-bit mono, 24 kHz):
+  curl {local}{vapi.PATH} {authorization} -d '{GREETING}' -o hello.pcm
+
+Call it as Twilio would:
+  {bridge} call "Hello from the bridge." --url {local} -o hello.wav
+
+Vapi's custom voice:  {public}{vapi.PATH}
+Twilio's webhook:     {public}{twilio.VOICE_PATH}?say=Hello
+"""
+
+
+def token_to_paste(services: Services) -> str:
+    """Anything but a terminal is a log, so there the line says where to get the token."""
+    settings = services.settings
+    if sys.stdout.isatty():
+        return settings.token
+    if settings.environ.get("BRIDGE_TOKEN", "").strip():
+        return "$BRIDGE_TOKEN"
+    return f"$(cat {shlex.quote(str(settings.data_path.resolve() / 'token'))})"

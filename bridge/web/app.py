@@ -1,0 +1,29 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+
+from starlette.applications import Starlette
+
+from bridge.settings import Settings
+from bridge.web import calls, errors, probes, twilio, vapi
+from bridge.web.services import Services, open_services
+
+ROUTES = [
+    *vapi.routes,
+    *twilio.routes,
+    *calls.routes,
+    *probes.routes,
+]
+
+
+def create_app(services: Services | None = None) -> Starlette:
+    """With no `services` it opens its own, for any ASGI server: `uvicorn --factory` takes this."""
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[dict[str, Services]]:
+        opening = (
+            nullcontext(services) if services else open_services(Settings.load().with_tokens())
+        )
+        async with opening as opened:
+            yield {"services": opened}
+
+    return Starlette(routes=ROUTES, exception_handlers=errors.HANDLERS, lifespan=lifespan)

@@ -1,0 +1,31 @@
+"""What a platform and Prometheus ask."""
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import Request
+from starlette.responses import Response
+
+from bridge.web import access
+from bridge.web.bodies import Json
+from bridge.web.services import services_of
+
+
+async def alive(request: Request) -> Response:
+    return Json({"status": "alive"})
+
+
+async def ready(request: Request) -> Response:
+    refusal = services_of(request).switchboard.refusal()
+    return Json({"status": refusal or "ready"}, 503 if refusal else 200)
+
+
+async def metrics(request: Request) -> Response:
+    services = services_of(request)
+    services.speech.update_gauges()
+    return Response(generate_latest(services.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+routes = [
+    access.route("/healthz", ["GET"], access.anyone, alive),
+    access.route("/readyz", ["GET"], access.anyone, ready),
+    access.route("/metrics", ["GET"], access.admin, metrics),
+]

@@ -1,0 +1,109 @@
+"""Everything that routes use, built in one place."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass
+
+from starlette.requests import HTTPConnection
+
+from bridge import limits
+from bridge.calls.call import Exchange
+from bridge.calls.clock import Clock
+from bridge.calls.drivers import Announcer, Drivers
+from bridge.calls.flows.backend import Backend
+from bridge.calls.flows.checks import check_environment, check_voices
+from bridge.calls.flows.driver import FlowDriver
+from bridge.calls.flows.loader import load_flows
+from bridge.calls.flows.model import Flow
+from bridge.calls.handoffs import Handoffs
+from bridge.calls.records import Records
+from bridge.calls.steering import Steering
+from bridge.calls.switchboard import Switchboard
+from bridge.engines.http import open_session
+from bridge.engines.kova import SLOTS
+from bridge.metrics import Metrics
+from bridge.settings import Settings
+from bridge.speech.service import open_speech, warm_up
+from bridge.speech.speech import Speech
+from bridge.store.base import Store
+from bridge.store.opening import open_store
+from bridge.store.sealed import Sealed
+from bridge.tasks import Tasks
+from bridge.twilio.signatures import Signatures
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    metrics: Metrics
+    store: Store
+    speech: Speech
+    flows: dict[str, Flow]
+    switchboard: Switchboard
+    steering: Steering
+    signatures: Signatures
+    waiting_sockets: asyncio.Semaphore
+
+
+def services_of(connection: HTTPConnection) -> Services:
+    services: Services = connection.state.services
+    return services
+
+
+@asynccontextmanager
+async def open_services(settings: Settings) -> AsyncIterator[Services]:
+    flows = load_flows(settings.flows_path) if settings.flows else {}
+    flow_voices = [voice for flow in flows.values() for voice in flow.voice_lines]
+    metrics = Metrics()
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        store = await enter(aclosing(await open_store(settings)))
+        speech = await enter(
+            open_speech(settings, voices=flow_voices, slots=SLOTS, store=store, metrics=metrics)
+        )
+        session = await enter(open_session())
+        tasks = await enter(aclosing(Tasks()))
+
+        for flow in flows.values():
+            check_voices(flow, speech.voices.resolve)
+            check_environment(flow, settings.environ)
+        flow_driver = FlowDriver(flows, speech, Backend(session, settings.environ))
+        await flow_driver.load()
+        await ready_voices(speech, [None, *settings.config.voices, *flow_voices], tasks)
+        tasks.spawn(flow_driver.render())
+        tasks.spawn(keep_gauges(speech))
+
+        sealed = Sealed(store, settings.admin_token)
+        drivers: Drivers = {"say": Announcer(speech), "flow": flow_driver}
+        exchange = Exchange(speech, Clock(metrics), metrics, settings.lead_ms / 1000)
+        switchboard = Switchboard(
+            exchange, drivers, Handoffs(sealed), Records(store), settings.max_calls
+        )
+        steering = Steering(switchboard, sealed)
+        tasks.spawn(steering.keep_answering())
+        yield Services(
+            settings,
+            metrics,
+            store,
+            speech,
+            flows,
+            switchboard,
+            steering,
+            Signatures(settings.twilio_auth_token),
+            asyncio.Semaphore(limits.WAITING_SOCKETS),
+        )
+
+
+async def ready_voices(speech: Speech, names: list[str | None], tasks: Tasks) -> None:
+    """Start-up waits for an embedded voice that is in use, but not for one in reserve."""
+    speakers = [speech.voices.resolve(name) for name in names]
+    await warm_up(speech, [speaker.voice for speaker in speakers], progress=sys.stderr.isatty())
+    tasks.spawn(warm_up(speech, [speaker.fallback for speaker in speakers], progress=False))
+
+
+async def keep_gauges(speech: Speech) -> None:
+    while True:
+        speech.update_gauges()
+        await asyncio.sleep(1)
