@@ -9,7 +9,7 @@ import re
 from bridge.text.segments import Sentence, Token
 
 JOINT = "\x1f"  # whitespace to `str.split` and to `\s`, so no word can hold one
-LOOSE_PUNCTUATION = re.compile(r"(\s+)([.,;:!?…]+)(?=\s|$)")
+LOOSE_PUNCTUATION = re.compile(r"(?<!\s)(\s++)([.,;:!?…]+)(?=\s|$)")
 
 
 def rewrite(written: str, spoken: str) -> str:
@@ -24,7 +24,7 @@ def rewrite(written: str, spoken: str) -> str:
 def finish(draft: str, written: list[str]) -> Sentence | None:
     if not any(map(str.isalnum, draft)):
         return None
-    draft = LOOSE_PUNCTUATION.sub(r"\2\1", draft)
+    draft = LOOSE_PUNCTUATION.sub(r"\2\1", draft).lstrip(",;:")
     counts = map(len, map(str.split, draft.split(" ")))
     tokens = tuple(map(Token._make, zip(written, counts, strict=True)))
     return Sentence(" ".join(draft.split()), tokens)

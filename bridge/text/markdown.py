@@ -6,11 +6,14 @@ from bridge.text.words import PUNCTUATION
 
 BULLET = re.compile(r"[-+*•‣◦▪–—]|#{1,6}|>+|\[[xX]?\]?|\]|(?:```|~~~)[\w+#-]*|[-=_*]{3,}")
 LIST_NUMBER = re.compile(r"\d{1,2}[.)]")
+EMOTICON = re.compile(r"[:;]-?[()DP]")
 MARKS = re.compile(r"[*_`~\\\[<>]")
 ESCAPE = re.compile(r"\\([*_`~#\[\]()<>.!$+-])")
 # *123*1#, a masked ****1234, and the key by itself
 KEYPAD = re.compile(r"\*|\*\d+(?:\*\d+)*|\*{0,2}#?\d[\d*]*#|\*{4,}-?\d+")
-EMPHASIS = re.compile(r"(?<![^\W_])[*_]++|(?<![*_])[*_]++(?![^\W_])|(?<![\d*])\*\*++|~~")
+EMPHASIS = re.compile(
+    r"(?<![\w*])[*_]++|(?<![*_])[*_]++(?![^\W_])|(?<![\d*])\*\*++|\*\*++(?!\d)|~~"
+)
 BRACKETS = re.compile(r"<<|>>|^([(\"*_]*)!?\[(?![^\[\]]*\])")
 AFTER_A_KEY = frozenset({"and", "for", "if", "is", "key", "or", "then", "to", "when"})
 
@@ -24,6 +27,8 @@ def is_key(marker: str, following: str) -> bool:
 
 def unmark(word: str, *, emphasized: bool) -> str:
     """`emphasized` says that an earlier word opened a star, so the star in "5*" closes it."""
+    if EMOTICON.fullmatch(word):
+        return ""
     if not MARKS.search(word):
         return word
     word = ESCAPE.sub(lambda found: f"&#{ord(found[1])};", word).replace("`", "")

@@ -95,6 +95,8 @@ class Markup:
         if not written:
             return
         self._written = self._said = ""
+        if written == "**" and self._starred is None and not self._line_is_empty:
+            written = said = literal(written)  # a key pressed twice, since nothing is bold
         if self._line_is_empty and markdown.BULLET.fullmatch(written):
             self._marker = written
             return

@@ -19,7 +19,8 @@ TITLE = re.compile(
 )
 ABBREVIATION = re.compile(
     r"(?:[^\W\d]{1,2}\.)+[^\W\d]|[\d:.-]*[ap]\.m|dr|st|jr|sr|inc|ltd|co|corp|dept|etc|ave|blvd|rd"
-    r"|apt|ste|ext|tel|ref|acct|est|fig|ft|oz|lbs?|hrs?|mins?|mon|tues?|wed|thu|thurs?|fri"
+    r"|apt|ste|ext|tel|ref|acct|est|fig|sq|pp?|ft|oz|lbs?|hrs?|mins?|mon|tues?|wed|thu|thurs?|fri"
+    r"|[a-z]+\.?[-–](?:fri|sat|sun)"
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec"
     r"|[гдтскржбвй]|гг|кв|стр|корп|обл|тел|доб|руб|коп|тг|тыс|млн|млрд|др|мин|жж|көш|даңғ"
 )
@@ -31,6 +32,7 @@ FIRST_WORD = re.compile(
     r"(?!\w)(?!(?<=\b\w)\.)"
 )
 BEFORE_A_LETTER = frozenset({"gate", "option", "plan", "press", "say", "terminal", "vitamin"})
+BEFORE_A_NUMBER = frozenset({"account", "case", "invoice", "order", "phone", "policy", "ticket"})
 CONJUNCTIONS = frozenset({"and", "because", "but", "or", "so", "which", "и", "но", "және", "бірақ"})
 FIGURE = re.compile(r"[\d$€£₸₽%*#@+=&/]")
 SCALES = frozenset({"thousand", "million", "billion", "trillion", "тыс.", "млн", "мың"})
@@ -71,16 +73,18 @@ class Splitter:
         stem = dotted[:-1]
         if len(self._words) == 1 and LIST_NUMBER.fullmatch(dotted):
             return True
+        before = self._words[-2].said.lower() if len(self._words) > 1 else ""
         if len(stem) == 1 and stem.isupper():
-            return len(self._words) < 2 or self._words[-2].said.lower() not in BEFORE_A_LETTER
-        lower = stem.lower()
-        return stem == "No" or bool(TITLE.fullmatch(lower) or ABBREVIATION.fullmatch(lower))
+            return before not in BEFORE_A_LETTER
+        if stem in ("No", "Sat", "Sun") or (stem == "no" and before in BEFORE_A_NUMBER):
+            return True
+        return bool(TITLE.fullmatch(stem.lower()) or ABBREVIATION.fullmatch(stem.lower()))
 
     def _begins_sentence(self, word: str) -> bool:
         last, word = self._words[-1].said, word.lstrip(OPENERS)
         if not self._abbreviated:
             return self._gap is Gap.LINE and word[:1].isupper() and not last.endswith(",")
-        if last == "No.":
+        if last.lower() == "no.":
             return not any(map(str.isdigit, word))
         if LIST_NUMBER.fullmatch(last) or TITLE.fullmatch(last[:-1].lower()):
             return False

@@ -1,6 +1,6 @@
 """Spoken forms: what a person would say for figures and symbols, in English."""
 
-from bridge.text.english import addresses, amounts, calendar, codes, symbols
+from bridge.text.english import addresses, amounts, calendar, codes, money, symbols
 from bridge.text.english.dialect import Dialect
 
 # The most particular reading goes first. What a rule has put into words, no later rule sees.
@@ -8,7 +8,7 @@ RULES = (
     *addresses.RULES,
     *symbols.EARLY,
     *codes.KEYPAD,
-    *amounts.MONEY,
+    *money.RULES,
     *calendar.RULES,
     *codes.NUMBERS,
     *amounts.QUANTITIES,

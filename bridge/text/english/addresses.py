@@ -3,7 +3,7 @@
 import re
 
 from bridge.text.english.dialect import Dialect
-from bridge.text.english.rule import DOT, START, Match, Rule, preceded
+from bridge.text.english.rule import DOT, START, Match, Rule, followed
 
 DOMAINS = "com|org|net|edu|gov|io|ai|app|dev|info|biz|co|uk|ca|au|de|eu|kz|ru|ly|tv|example"
 SPELLED = frozenset({"www", "io", "ai", "uk", "us", "ca", "au", "de", "eu", "kz", "ru", "tv"})
@@ -34,8 +34,8 @@ def online(found: Match, dialect: Dialect) -> str:
 
 def street(found: Match, dialect: Dialect) -> str | None:
     house, compass, name, kind = found.groups()
-    if preceded(found, "in|since") and len(house) == 4 and kind in ("Dr", "St"):
-        return None  # "In 2020 Professor Dr. Lee"
+    if kind == "Dr" and followed(found, r" [A-Z][a-z]+ [a-z]"):
+        return None  # a doctor
     number = dialect.pairs(int(house)) if len(house) < 5 else dialect.spell(house)
     if name[0].isdigit() and not compass:
         number += ","  # or "20 1st Street" would be the twenty-first

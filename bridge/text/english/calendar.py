@@ -3,6 +3,7 @@
 from bridge.text.english.dialect import Dialect
 from bridge.text.english.rule import (
     DASH,
+    DASHES,
     DOT,
     END,
     START,
@@ -26,6 +27,8 @@ YEAR = r"(1[5-9]\d\d|20\d\d)"
 HALF = rf" ?([AaPp])(?:\.[Mm]{DOT}|[Mm])(?![a-zA-Z])"
 CLOCK = r"(?:2[0-4]|[01]?\d)"
 BEFORE_A_DATE = "on|by|due|until|till|from|through|before|after|dated?|since|(?:date|birthday) is"
+BEFORE_AN_EXPIRY = r"exp(?:\.|ires?|iry|iration)?(?: date)?(?: is| on)?"
+AFTER_A_TIME = r"(?<=\d[AP]M)|(?<=\d [AP]M)|(?<=[AP]\.M\.)|(?<=\d:\d\d)|(?<=noon)"
 BEFORE_A_YEAR = (
     "in|since|by|until|from|before|after|during|year|year is|circa|copyright|spring|summer|fall"
     "|autumn|winter|early|late|est\\.|q[1-4]|(?:end|class|start|as|summer|winter|spring|fall) of"
@@ -60,10 +63,7 @@ def numeric_date(found: Match, dialect: Dialect) -> str | None:
 
 def short_date(found: Match, dialect: Dialect) -> str | None:
     """Two numbers and a slash are a fraction, unless something says otherwise."""
-    if (
-        preceded(found, r"exp(?:\.|ires?|iry|iration)?(?: date)?(?: is| on)?")
-        and len(found["b"]) == 2
-    ):
+    if len(found["b"]) == 2 and preceded(found, BEFORE_AN_EXPIRY):
         return dialect.groups(found[0])  # a card's month and year, or a month and day
     padded = found["a"][0] == "0" or found["b"][0] == "0"
     cued = preceded(found, BEFORE_A_DATE + "|[a-z]+day,?") and found[0] != "24/7"
@@ -99,6 +99,12 @@ def clock(found: Match, dialect: Dialect) -> str:
     return " ".join(words) + " UTC" * found[0].endswith("Z")
 
 
+def utc_offset(found: Match, dialect: Dialect) -> str:
+    sign, hours, minutes = found.groups()
+    amount = [dialect.cardinal(int(n)) for n in (hours, minutes) if int(n)]
+    return " ".join(["UTC", "plus" if sign == "+" else "minus", *amount]) if amount else "UTC"
+
+
 def year(found: Match, dialect: Dialect) -> str | None:
     model = preceded(found, "your|a|the|our") and followed(found, " [A-Z]| tax| model")
     if model or (preceded(found, BEFORE_A_YEAR) and not counts_something(found)):
@@ -118,32 +124,30 @@ def decade(found: Match, dialect: Dialect) -> str | None:
     return (dialect.pairs(int(found[1])) + "s").replace("ys", "ies")
 
 
+def month_and_year(found: Match, dialect: Dialect) -> str:
+    month = MONTHS[int(found[1]) - 1] if found[1].isdigit() else FULL_NAMES[found[1][:3]]
+    return f"{month} {dialect.pairs(int(found[2]))}"
+
+
+def weekdays(found: Match, dialect: Dialect) -> str:
+    return " to ".join(FULL_NAMES[name[:3]] for name in found.groups())
+
+
 RULES = (
+    Rule(r"(?<=:\d\d:\d\d)([-+−])(\d\d):(00|30|45)(?![:\d])", utc_offset, needs=":"),
+    # Ranges, while both ends still look like dates or times.
+    Rule(rf"\b{WEEKDAY}{DASH}{WEEKDAY}", weekdays, needs=DASHES),
+    Rule(rf"(?i:{AFTER_A_TIME}){DASH}(?=\d|noon|midnight)", "to", needs=DASHES),
+    Rule(rf"(?<=\d){DASH}(?={CLOCK}(?::\d\d|{HALF})|{MONTH} \d|\d+/\d+/\d)", "to", needs=DASHES),
     Rule(rf"{START}(?<!-){YEAR}([-/])(\d\d)\2(\d\d)(?:(T)(?=\d\d:)|(?!-\d){END})", iso_date, "-/"),
     Rule(
         rf"{START}(?<!-)(?P<a>\d\d?)([-./])(?P<b>\d\d?)\2(?P<year>{YEAR}|(?<=/)\d\d){END}",
         numeric_date,
-        "-./",
+        needs="-./",
     ),
-    Rule(
-        rf"{START}(0?[1-9]|1[0-2])/(20\d\d){END}",
-        lambda m, d: f"{MONTHS[int(m[1]) - 1]} {d.pairs(int(m[2]))}",
-        "/",
-    ),
+    Rule(rf"{START}(0?[1-9]|1[0-2])/(20\d\d){END}", month_and_year, needs="/"),
     Rule(rf"{START}(?P<a>\d\d?)/(?P<b>\d\d?){END}", short_date, needs="/"),
-    Rule(
-        rf"\b{WEEKDAY}{DASH}{WEEKDAY}",
-        lambda m, _: f"{FULL_NAMES[m[1][:3]]} to {FULL_NAMES[m[2][:3]]}",
-        "-–—",
-    ),
-    Rule(rf"\b{WEEKDAY}(?=,? (?:\d|{MONTH}))", lambda m, _: FULL_NAMES[m[1][:3]]),
-    # Ranges first, while both ends still look like times.
-    Rule(
-        rf"(?:(?<=\d[AaPp][Mm])|(?<=\d [AaPp][Mm])|(?<=[AaPp]\.[Mm]\.)|(?<=\d:\d\d)|(?<=noon)){DASH}(?=\d|noon|midnight)",
-        "to",
-        "-–—",
-    ),
-    Rule(rf"(?<=\d){DASH}(?={CLOCK}(?::\d\d|{HALF})|{MONTH})", "to", needs="-–—"),
+    Rule(rf"\b{WEEKDAY}(?=,? (?:\d|{MONTH} \d))", lambda m, _: FULL_NAMES[m[1][:3]]),
     Rule(
         rf"{START}(?P<hour>{CLOCK})(?:(?::|\.(?=\d\d ?[AaPp]\.?[Mm]))(?P<minute>[0-5]\d)"
         rf"(?::(?P<second>[0-5]\d))?Z?|(?={HALF}))(?:(?P<half>{HALF})|{END})",
@@ -151,12 +155,10 @@ RULES = (
     ),
     Rule(rf"\b{MONTH} {DAY}(?:[-–]{DAY})?(?:,? {YEAR})?(?!%){END}", month_first),
     Rule(rf"{START}{DAY}(?:[-–]{DAY})? (?:of )?{MONTH}(?:,? {YEAR}{END})?", day_first),
+    Rule(rf"\b{MONTH},? (?:of )?{YEAR}{END}", month_and_year),
     Rule(
-        rf"\b{MONTH},? (?:of )?{YEAR}{END}",
-        lambda m, d: f"{FULL_NAMES[m[1][:3]]} {d.pairs(int(m[2]))}",
-    ),
-    Rule(
-        rf"{START}(?<!-)(19\d\d|20\d\d)(?:[-–]| (to|and) )(19\d\d|20\d\d|(?<=[-–])[1-9]\d)(?!-){END}",
+        rf"{START}(?<!-)(19\d\d|20\d\d)(?:[-–]| (to|and) )"
+        rf"(19\d\d|20\d\d|(?<=[-–])[1-9]\d)(?!-){END}",
         years,
     ),
     Rule(rf"{START}['’]?((?:1\d|20)?\d0)['’]?s\b", decade, needs="0"),

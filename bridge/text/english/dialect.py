@@ -1,6 +1,7 @@
 """Numbers and characters as words."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 ONES = (
@@ -38,6 +39,11 @@ CHARACTERS = {
     "~": "tilde",
     "–": "dash",
 }
+
+
+def in_turn(names: Iterable[str]) -> str:
+    """Join the names of characters. Without its comma, an engine says "A" as the article."""
+    return re.sub(r"\bA ", "A, ", " ".join(names))
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ class Dialect:
         return f"oh {ONES[value]}" if value < 10 else self.cardinal(value)
 
     def spell(self, text: str) -> str:
-        return " ".join(self._name(char) for char in text if char not in "() ")
+        return in_turn(self._name(char) for char in text if char not in "() ")
 
     def groups(self, text: str) -> str:
         """Say each run of digits digit by digit, with a breath between runs."""

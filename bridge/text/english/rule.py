@@ -7,11 +7,13 @@ from functools import cached_property
 
 from bridge.text.draft import JOINT, rewrite
 from bridge.text.english.dialect import Dialect
+from bridge.text.english.units import UNIT
 
 DIGITS = "0123456789"
 START = r"(?<![\w$€£₸])(?<!\d[.,:/])"  # not in the middle of a word or a number
 END = r"(?!\w|[.,:/]\d)"
-DASH = r" ?[-–—] ?"
+DASHES = "-–—"
+DASH = rf" ?[{DASHES}] ?"
 DOT = r"(?:\.(?=[ ,–-]))?"  # an abbreviation's dot, unless it also ends the sentence
 CONTEXT_CHARS = 48
 
@@ -50,7 +52,7 @@ class Rule:
 def preceded(found: Match, pattern: str) -> bool:
     """Whether the words before a match end with `pattern`, in any letter case."""
     before = found.string[max(0, found.start() - CONTEXT_CHARS) : found.start()]
-    return bool(re.search(rf"\b(?:{pattern})[\s:#]*$", before.lower()))
+    return bool(re.search(rf"\b(?:{pattern})[\s:#]*$", before, re.I))
 
 
 def followed(found: Match, pattern: str) -> bool:
@@ -58,6 +60,7 @@ def followed(found: Match, pattern: str) -> bool:
 
 
 def counts_something(found: Match) -> bool:
-    """Whether a plural follows, which makes a number a quantity and not a year or a code."""
-    verbs = "is|was|has|as|this|its|ships|expires|arrives|departs|leaves|starts|ends|needs|shows"
-    return followed(found, rf" (?!(?:{verbs})\b)(?:[a-z]+s|people|feet|percent|tenge|yen)\b")
+    """Whether a plural or a unit follows, which makes a number a quantity."""
+    others = "is|was|h?as|this|its|plus|minus|thanks|ships|expires|arrives|departs|leaves|ends"
+    plural = rf"(?!(?:{others})\b)[a-z]+s|people|feet|percent|tenge|yen|[a-z]+illion|thousand"
+    return followed(found, rf" (?:{plural}|{UNIT})(?!\w)")

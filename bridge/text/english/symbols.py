@@ -38,7 +38,8 @@ MARKS = "".join(SIGNS)
 
 # Before the figures, since these look for a digit beside them.
 EARLY = (
-    Rule(r"\bNo\.(?= ?\d)", "number", needs="N"),
+    Rule(r"\b[Nn]o\.(?= ?\d)", "number", needs="."),
+    Rule(r"(?<=\d) ?[-−] ?(?=[$€£]?[\d.,]++ ?=)", "minus", needs="="),
     Rule(r"~ ?(?=[\d$€£])", "about", needs="~"),
     Rule(r"(?<![-=])[<>]=?(?= ?-?[$€£]?\d++(?![\w@.-]*>))", lambda m, _: COMPARISONS[m[0]], "<>"),
 )
@@ -46,8 +47,12 @@ RULES = (
     Rule(rf"\b(e\.g|i\.e|vs|approx|Apt|Ste|Dept)\b{DOT}", lambda m, _: SHORT[m[1]], needs="."),
     Rule(r"\bw/(o\b)?(?!\w)", lambda m, _: "without" if m[1] else "with", needs="/"),
     Rule(r"(?<!\S)[-=]+>(?!\S)", "to", needs=">"),
-    Rule(r"(?<=\w\s)[<>]=?(?=\s\w)", lambda m, _: COMPARISONS[m[0]], needs="<>"),
-    Rule(r"\*++", "star", needs="*"),
+    Rule(
+        r"(?<=\w\s)[<>]=?(?=\s\w)|(?<=\b\w)[<>]=?(?=\w\b)",
+        lambda m, _: COMPARISONS[m[0]],
+        needs="<>",
+    ),
+    Rule(r"\*++", lambda m, d: d.spell(m[0][:2]), needs="*"),
     Rule(r"={3,}|\+{3,}", "", needs="=+"),
     Rule(
         rf"([{MARKS}])(?:(?<=[&=])\1)?", lambda m, _: SIGNS[m[1]] if m.string != m[0] else "", MARKS

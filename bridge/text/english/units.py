@@ -1,5 +1,6 @@
 """The names of currencies, units and scales."""
 
+import re
 from typing import NamedTuple
 
 
@@ -46,6 +47,7 @@ UNITS = {
     for signs, name in {
         "%": Name("percent", "percent"),
         "¢": CENT,
+        "p": Name("penny", "pence"),
         "°": regular("degree"),
         "°F ℉": regular("degree", " Fahrenheit"),
         "°C ℃": regular("degree", " Celsius"),
@@ -85,9 +87,12 @@ UNITS = {
         "GHz": Name("gigahertz", "gigahertz"),
     }.items()
     for sign in signs.split()
-} | {"sq ft": Name("square foot", "square feet")}
+}
+UNITS |= dict.fromkeys(("sq ft", "sq. ft"), UNITS["sqft"])
+UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
+CURRENCY = "|".join(map(re.escape, sorted(CURRENCIES, key=len, reverse=True)))
 SCALES = {
-    **dict.fromkeys(("m", "mm", "mn"), "million"),
+    **dict.fromkeys(("m", "mm", "mn", "mil"), "million"),
     "k": "thousand",
     "b": "billion",
     "bn": "billion",
