@@ -35,6 +35,7 @@ BEFORE_A_LETTER = frozenset({"gate", "option", "plan", "press", "say", "terminal
 BEFORE_A_NUMBER = frozenset({"account", "case", "invoice", "order", "phone", "policy", "ticket"})
 CONJUNCTIONS = frozenset({"and", "because", "but", "or", "so", "which", "и", "но", "және", "бірақ"})
 FIGURE = re.compile(r"[\d$€£₸₽%*#@+=&/]")
+SILENT = OPENERS + CLOSERS + ",;:"
 SCALES = frozenset({"thousand", "million", "billion", "trillion", "тыс.", "млн", "мың"})
 
 Sentences = Sequence[list[Word]]
@@ -48,6 +49,8 @@ class Splitter:
         self._abbreviated = False
 
     def add(self, word: Word) -> Sentences:
+        if not word.said.strip(SILENT) and not (self._words and self._words[-1].said.strip(SILENT)):
+            return []  # more than one in a row would only pile up
         done = []
         if (self._gap or self._abbreviated) and self._words:
             if self._begins_sentence(word.said):

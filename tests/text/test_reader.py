@@ -53,7 +53,7 @@ def test_any_text_gives_sentences_fit_for_an_engine(text, locale):
 @pytest.mark.parametrize(
     "unit",
     ["*", "* ", "[", "](", "<", "<a ", "<!--", "<style>", "<spell>9", "&amp;", "&#9", "9", "1,",
-     "1.", "1 ", "$1-", "a.", "a@", "a-1", "#", ". ", "\ud800", "word ", "<b>x", "ә"],
+     "1.", "1 ", "$1-", "a.", "a@", "a-1", "#", ". ", ") ", "\ud800", "word ", "<b>x", "ә"],
 )  # fmt: skip
 def test_odd_endless_text_is_cut_into_bounded_sentences(unit):
     text = unit * (6_000 // len(unit))

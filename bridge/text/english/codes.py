@@ -19,8 +19,9 @@ IS = r"(?:\s(?:number|no\.?|id|is|was|are|reads|will be))*(?::?\s(?-i:[A-Z]{1,3}
 CODE = (
     r"(?:code|pin|otp|passcode|password|zip|postcode|extension|cvv|cvc|digits|last (?:four|4))"
     rf"(?: (?:of|for|on) [\w ]+ (?:is|are))?{IS}"
-    r"|dial|press|text \w+ to|end(?:ing|s) (?:in|with)|ending"
 )
+# A short number after these may be a count: "ends in 30 days".
+ENDING = r"dial|press|text \w+ to|end(?:ing|s) (?:in|with)|ending"
 # These may be followed by a quantity as well: "order 500 units".
 REFERENCE = (
     r"(?:order|account|acct\.?|confirmation|reference|ref\.?|ticket|case|invoice|tracking|policy"
@@ -74,9 +75,10 @@ def labelled(found: Match, dialect: Dialect) -> str | None:
     """Digits that the words around them show to be a name, not an amount."""
     written = found[0]
     counts = counts_something(found)
-    if len(written) < 2 or (counts and (len(written) < 4 or "-" in written)):
+    if len(written) < 2 or (counts and "-" in written) or followed(found, " (?:digit|character)s"):
         return None
-    if preceded(found, CODE) or followed(found, r" is your (?:[\w-]+ ){0,3}(?:code|PIN)"):
+    cue = CODE if counts and len(written) < 4 else f"{CODE}|{ENDING}"
+    if preceded(found, cue) or followed(found, r" is your (?:[\w-]+ ){0,3}(?:code|PIN)"):
         return None if re.fullmatch(r"\d-\d", written) else phone(found, dialect)
     if counts and (len(written) < 5 or written.endswith("00")):
         return None
