@@ -4,13 +4,17 @@ from contextlib import asynccontextmanager, nullcontext
 from starlette.applications import Starlette
 
 from bridge.settings import Settings
-from bridge.web import calls, errors, probes, twilio, vapi
+from bridge.web import calls, console, errors, outbound, probes, prompts, tts, twilio, vapi
 from bridge.web.services import Services, open_services
 
 ROUTES = [
     *vapi.routes,
+    *tts.routes,
+    *prompts.routes,
     *twilio.routes,
     *calls.routes,
+    *outbound.routes,
+    *console.routes,
     *probes.routes,
 ]
 
