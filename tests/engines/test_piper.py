@@ -13,27 +13,19 @@ from hypothesis import strategies as st
 
 from bridge.audio.formats import PHONE
 from bridge.audio.loudness import rms
-from bridge.engines.base import Audio, EngineError, Request, Sent, Urgency, Voice
+from bridge.engines.base import EngineError, Sent
 from bridge.engines.piper import Piper, download
 from bridge.engines.piper.clauses import clauses
 from bridge.errors import SetupError
+from tests.engines.listening import chunks, listen, request, until
 
 NAME = "en_US-ljspeech-medium"
 LONG = "Your order left our warehouse this morning, and it should reach you by tomorrow afternoon."
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
-def request(text, due=0, speed=None):
-    return Request(text, Voice("piper", NAME, "en-US", speed=speed), PHONE, Urgency(due))
-
-
-async def say(piper, text, **options):
-    events = piper.synthesize(request(text, **options))
-    return [event.data async for event in events if isinstance(event, Audio)]
-
-
 async def seconds(piper, text, **options):
-    return PHONE.seconds(sum(map(len, await say(piper, text, **options))))
+    return PHONE.seconds(len(await listen(piper, text, **options)))
 
 
 def children(parent="self"):
@@ -48,12 +40,6 @@ def children(parent="self"):
 
 def proc(pid, file):
     return Path(f"/proc/{pid}/{file}").read_bytes()
-
-
-async def until(condition):
-    while not (result := condition()):
-        await asyncio.sleep(0.02)
-    return result
 
 
 @asynccontextmanager
@@ -91,9 +77,9 @@ def test_a_malformed_name_is_a_setup_error(name):
 
 
 async def test_only_a_listener_in_a_hurry_gets_a_short_first_clause(piper):
-    first, second = await say(piper, LONG)
-    assert 0.6 < rms(first, PHONE) / rms(second, PHONE) < 1.7
-    assert len(await say(piper, LONG, due=float("inf"))) == 1
+    first, second = await chunks(piper, LONG)
+    assert 0.6 < rms(*first) / rms(*second) < 1.7
+    assert len(await chunks(piper, LONG, due=float("inf"))) == 1
 
 
 async def test_speed_is_honoured(piper):
@@ -110,7 +96,7 @@ async def test_odd_characters_are_harmless(piper):
 
 
 async def test_an_abandoned_order_is_never_given_to_the_next_listener(piper):
-    events = piper.synthesize(request(LONG, due=float("inf")))
+    events = piper.synthesize(request(piper, LONG, due=float("inf")))
     assert isinstance(await anext(events), Sent)
     waiting = asyncio.ensure_future(anext(events))
     await asyncio.sleep(0)
@@ -120,9 +106,9 @@ async def test_an_abandoned_order_is_never_given_to_the_next_listener(piper):
 
 
 async def test_a_long_sentence_lets_a_hungry_listener_in(piper):
-    long = asyncio.create_task(say(piper, LONG))
+    long = asyncio.create_task(listen(piper, LONG))
     await asyncio.sleep(0)
-    await say(piper, "Hi.")
+    await listen(piper, "Hi.")
     assert not long.done()
     await long
 
@@ -140,7 +126,7 @@ async def test_the_child_speaks_on_while_its_parent_drains(piper):
     (pid,) = children()
     os.kill(pid, signal.SIGINT)
     os.kill(pid, signal.SIGTERM)
-    assert await say(piper, "Goodbye.")
+    assert await listen(piper, "Goodbye.")
     assert children() == {pid}
 
 
@@ -153,13 +139,13 @@ async def test_a_dead_child_comes_back_unasked_and_with_no_download(piper, monke
         return web.Response(status=404)
 
     (pid,) = children()
-    async with hub(monkeypatch, note), aclosing(piper.synthesize(request(LONG))) as events:
+    async with hub(monkeypatch, note), aclosing(piper.synthesize(request(piper, LONG))) as events:
         await anext(events)
         os.kill(pid, signal.SIGKILL)
         with pytest.raises(EngineError, match="died"):
             await anext(events)
         await until(lambda: children() - {pid})
-        assert await say(piper, "Hello again.")
+        assert await listen(piper, "Hello again.")
     assert asked == []
 
 
@@ -172,7 +158,7 @@ async def test_a_voice_that_the_hub_lacks_is_named(monkeypatch, tmp_path):
         with pytest.raises(SetupError, match=f"no Piper voice {NAME}"):
             await piper.warm(NAME, progress=False)
         with pytest.raises(EngineError, match=f"no Piper voice {NAME}"):
-            await say(piper, "Hello.")
+            await listen(piper, "Hello.")
 
 
 @needs_proc
