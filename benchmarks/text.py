@@ -13,24 +13,7 @@ SENTENCES = {
     "figures": "Your payment of $1,234.56 is due on March 5, 2025 at 5:30pm.",
     "markup": "**Good news:** your <emphasis>order</emphasis> has [shipped](https://a.example).",
 }
-ODD = [
-    "word ",
-    "*",
-    "* ",
-    ") ",
-    "[",
-    "](",
-    "<",
-    "<a ",
-    "<style>",
-    "9",
-    "1 ",
-    "1,",
-    "$1-",
-    "a.",
-    "\n",
-    "|",
-]
+ODD = ["word ", "*", "* ", ") ", "](", "<\n", "<a ", "<style>", "9", "1 ", "1,", "$1-", "a.", "|"]
 
 
 def sentence_us(text: str, lexicon: Lexicon) -> float:

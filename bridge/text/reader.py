@@ -9,7 +9,7 @@ from bridge.text.lexicon import Lexicon
 from bridge.text.markup import Markup
 from bridge.text.segments import Pause, Segment
 from bridge.text.splitter import Splitter
-from bridge.text.words import PUNCTUATION, Gap, Word
+from bridge.text.words import Gap, Word
 
 
 class Reader:
@@ -44,11 +44,11 @@ class Reader:
                 yield from self._say(sentence)
             if isinstance(item, Pause):
                 yield item
+        if final:
+            self._splitter = Splitter()
 
     def _say(self, words: list[Word]) -> Iterator[Segment]:
         draft = " ".join([word.said.replace(" ", JOINT) for word in words])
-        if not draft.strip(PUNCTUATION + " "):
-            return
         draft = self._lexicon.respell(draft)
         if self._english:
             draft = self._english.say(draft)

@@ -12,6 +12,7 @@ from bridge.text.words import CLOSERS, OPENERS, PUNCTUATION, STOPS, Gap, Word
 
 CLAUSE_CHARS = 250  # past this, as spoken, a sentence is cut where that does no harm
 SENTENCE_CHARS = 500  # past this, anywhere
+MARKS_IN_A_ROW = 16  # more tokens than this with no letter or digit are decoration
 
 TITLE = re.compile(
     r"mrs?|ms|mx|prof|rev|capt|lt|sgt|gen|gov|sen|mt|vs|e\.g|i\.e|approx"
@@ -35,7 +36,6 @@ BEFORE_A_LETTER = frozenset({"gate", "option", "plan", "press", "say", "terminal
 BEFORE_A_NUMBER = frozenset({"account", "case", "invoice", "order", "phone", "policy", "ticket"})
 CONJUNCTIONS = frozenset({"and", "because", "but", "or", "so", "which", "и", "но", "және", "бірақ"})
 FIGURE = re.compile(r"[\d$€£₸₽%*#@+=&/]")
-SILENT = OPENERS + CLOSERS + ",;:"
 SCALES = frozenset({"thousand", "million", "billion", "trillion", "тыс.", "млн", "мың"})
 
 Sentences = Sequence[list[Word]]
@@ -45,12 +45,14 @@ class Splitter:
     def __init__(self) -> None:
         self._words: list[Word] = []
         self._chars = 0
+        self._marks = 0
         self._gap: Gap | None = None
         self._abbreviated = False
 
     def add(self, word: Word) -> Sentences:
-        if not word.said.strip(SILENT) and not (self._words and self._words[-1].said.strip(SILENT)):
-            return []  # more than one in a row would only pile up
+        self._marks = 0 if any(map(str.isalnum, word.said)) else self._marks + 1
+        if self._marks > MARKS_IN_A_ROW:
+            return []
         done = []
         if (self._gap or self._abbreviated) and self._words:
             if self._begins_sentence(word.said):
