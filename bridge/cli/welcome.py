@@ -5,7 +5,9 @@ import socket
 import sys
 from pathlib import Path
 
+from bridge.settings import Settings
 from bridge.web import twilio, vapi
+from bridge.web.console.sessions import LINK_S, sign_in_link
 from bridge.web.services import Services
 
 GREETING = (
@@ -20,9 +22,11 @@ def welcome(services: Services, listener: socket.socket) -> str:
     local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     public = settings.public_url or "https://<your BRIDGE_PUBLIC_URL>"
     bridge = shlex.quote(str(Path(sys.executable).with_name("bridge")))
-    authorization = f'-H "Authorization: Bearer {token_to_paste(services)}"'
+    authorization = f'-H "Authorization: Bearer {token_to_paste(settings)}"'
     return f"""
 The bridge is ready at {local}, speaking as {services.speech.voices.resolve().voice}.
+
+{way_in(settings, local)}
 
 Hear it (raw PCM, 16-bit mono, 24 kHz):
   curl {local}{vapi.PATH} {authorization} -d '{GREETING}' -o hello.pcm
@@ -35,9 +39,21 @@ Twilio's webhook:     {public}{twilio.VOICE_PATH}?say=Hello
 """
 
 
-def token_to_paste(services: Services) -> str:
-    """Anything but a terminal is a log, so there the line says where to get the token."""
-    settings = services.settings
+def way_in(settings: Settings, local: str) -> str:
+    """Anything but a terminal is a log, so there the text only says where the secrets are."""
+    chosen = settings.environ.get("BRIDGE_ADMIN_TOKEN", "").strip()
+    place = "BRIDGE_ADMIN_TOKEN" if chosen else settings.data_path.resolve() / "admin-token"
+    if not sys.stdout.isatty():
+        return f"The console is at {local}/ and the admin token is in {place}"
+    admin_token = f"in {place}" if chosen else settings.admin_token
+    return (
+        f"Open the console (the link works once, within {LINK_S // 60} minutes):\n"
+        f"  {sign_in_link(local, settings.admin_token)}\n"
+        f"  or sign in with the admin token {admin_token}"
+    )
+
+
+def token_to_paste(settings: Settings) -> str:
     if sys.stdout.isatty():
         return settings.token
     if settings.environ.get("BRIDGE_TOKEN", "").strip():

@@ -1,19 +1,27 @@
 """Who may use a route. Every route names one of these rules, so none is open by accident."""
 
+import hmac
 import secrets
+import time
 from collections.abc import Awaitable, Callable, Sequence
+from typing import Literal
 
 import structlog
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bridge.web.bodies import read_form
 from bridge.web.services import services_of
 
 Rule = Callable[[Request], Awaitable[None]]
 Handler = Callable[[Request], Awaitable[Response]]
+Purpose = Literal["link", "session"]
+
+SESSION_COOKIE = "bridge_session"
+CONSOLE_HEADER = "x-bridge-console"
 
 
 async def anyone(request: Request) -> None:
@@ -28,6 +36,12 @@ async def token(request: Request) -> None:
 async def admin(request: Request) -> None:
     if not is_admin(request):
         raise HTTPException(401, "Invalid or missing admin token")
+
+
+async def admin_page(request: Request) -> None:
+    """For a page with no data and no effects, which a link from anywhere may open."""
+    if not has_session(request):
+        await admin(request)
 
 
 async def twilio(request: Request) -> None:
@@ -47,18 +61,89 @@ async def twilio(request: Request) -> None:
         )
 
 
-def route(path: str, methods: Sequence[str], rule: Rule, handler: Handler) -> Route:
-    async def guarded(request: Request) -> Response:
-        structlog.contextvars.clear_contextvars()
-        structlog.contextvars.bind_contextvars(request=secrets.token_hex(6))
-        await rule(request)
+class Guarded(Route):
+    rule: Rule
+
+
+def route(
+    path: str,
+    methods: Sequence[str],
+    rule: Rule,
+    handler: Handler,
+    *,
+    refusal: Handler | None = None,
+) -> Guarded:
+    """`refusal` answers those whom the rule turns away, in place of the usual JSON."""
+
+    async def endpoint(request: Request) -> Response:
+        try:
+            await rule(request)
+        except HTTPException:
+            if refusal is None:
+                raise
+            return await refusal(request)
         return await handler(request)
 
-    return Route(path, guarded, methods=methods, name=handler.__name__)
+    guarded = Guarded(path, endpoint, methods=methods, name=handler.__name__)
+    guarded.rule = rule
+    guarded.app = with_request_id(guarded.app)
+    return guarded
+
+
+def with_request_id(app: ASGIApp) -> ASGIApp:
+    """Give each request an id, in its log lines and as its answer's `x-request-id`."""
+
+    async def identified(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
+        request_id = secrets.token_hex(6)
+        structlog.contextvars.clear_contextvars()
+        structlog.contextvars.bind_contextvars(request=request_id)
+
+        def send_with_id(message: Message) -> Awaitable[None]:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
+            return send(message)
+
+        return await app(scope, receive, send_with_id)
+
+    return identified
 
 
 def is_admin(connection: HTTPConnection) -> bool:
-    return presents(connection, services_of(connection).settings.admin_token)
+    return presents(connection, services_of(connection).settings.admin_token) or (
+        is_from_console(connection) and has_session(connection)
+    )
+
+
+def is_from_console(connection: HTTPConnection) -> bool:
+    """SameSite ignores ports and subdomains, and plain HTTP carries no `Sec-Fetch-Site`. But no
+    other origin can add a header without leave from CORS, which the bridge never gives."""
+    headers = connection.headers
+    return CONSOLE_HEADER in headers and headers.get("sec-fetch-site") in (None, "same-origin")
+
+
+def has_session(connection: HTTPConnection) -> bool:
+    admin_token = services_of(connection).settings.admin_token
+    return is_valid_pass(connection.cookies.get(SESSION_COOKIE, ""), "session", admin_token)
+
+
+def issue_pass(purpose: Purpose, admin_token: str, ttl_s: int) -> str:
+    """Signed and not stored, so that it works on every instance."""
+    return signed(f"{int(time.time()) + ttl_s}.{secrets.token_hex(4)}", purpose, admin_token)
+
+
+def is_valid_pass(offered: str, purpose: Purpose, admin_token: str) -> bool:
+    genuine = signed(offered.rpartition(".")[0], purpose, admin_token)
+    return (
+        secrets.compare_digest(offered.encode(), genuine.encode())
+        and int(offered.partition(".")[0]) > time.time()
+    )
+
+
+def signed(claim: str, purpose: Purpose, admin_token: str) -> str:
+    signature = hmac.digest(admin_token.encode(), f"console {purpose} {claim}".encode(), "sha256")
+    return f"{claim}.{signature[:16].hex()}"
 
 
 def presents(connection: HTTPConnection, expected: str) -> bool:

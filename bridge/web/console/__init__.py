@@ -1,3 +1,5 @@
-from starlette.routing import BaseRoute
+"""The browser console. Its phone, calls and audio use the same routes as everyone else."""
 
-routes: list[BaseRoute] = []
+from bridge.web.console import facts, files, sessions
+
+routes = [*files.routes, *sessions.routes, *facts.routes]
