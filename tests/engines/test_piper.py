@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from aiohttp import web
-from aiohttp.test_utils import TestServer
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,6 +17,7 @@ from bridge.engines.piper import Piper, download
 from bridge.engines.piper.clauses import clauses
 from bridge.errors import SetupError
 from tests.engines.listening import chunks, listen, request, until
+from tests.engines.scripted import serving
 
 NAME = "en_US-ljspeech-medium"
 LONG = "Your order left our warehouse this morning, and it should reach you by tomorrow afternoon."
@@ -44,10 +44,8 @@ def proc(pid, file):
 
 @asynccontextmanager
 async def hub(monkeypatch, handler):
-    app = web.Application()
-    app.router.add_route("*", "/{path:.*}", handler)
-    async with TestServer(app) as server:
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.port}")
+    async with serving(handler) as url:
+        monkeypatch.setenv("HF_ENDPOINT", url)
         yield
 
 
