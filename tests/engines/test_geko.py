@@ -103,7 +103,8 @@ async def test_a_bad_key_is_benched_loudly_and_the_next_speaks(server, status, p
         with capture_logs() as logs:
             assert await listen(engine, TEXT)
             assert await listen(engine, TEXT)
-        assert [key.problem for key in engine.keys()] == [problem, None]
+        first, second = engine.keys()
+        assert (first.problem, second.problem) == (problem, None)
     assert server.keys == ["sk-a", "sk-b", "sk-b"]
     assert [(log["log_level"], log["key"]) for log in logs] == [("error", "key 1")]
 
