@@ -48,7 +48,7 @@ class Announcer:
     async def drive(self, call: Call) -> Ending:
         utterance = call.say(call.plan.target)
         assert utterance.narration
-        utterance.narration.script.skip(call.plan.segments_heard)
+        utterance.narration.script.skip = call.plan.segments_heard
 
         def count(_: object) -> None:
             call.plan.segments_heard += len(utterance.segment_ends)

@@ -88,7 +88,7 @@ class Narration:
         while True:
             self._asked_at = perf_counter()
             self._read_ahead(1)
-            if self._ahead or self.script.ended:
+            if self._ahead or self.script.all_read:
                 return bool(self._ahead)
             await self.script.wait()
 

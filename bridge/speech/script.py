@@ -1,3 +1,4 @@
+import asyncio
 from collections import deque
 from collections.abc import Iterator
 
@@ -7,6 +8,7 @@ from bridge.tasks import Signal
 from bridge.text import Reader, Segment
 
 OPENING_CHARS = 2000
+SLICE_CHARS = 1000  # the most that is read at one go, so that odd text can't hold the loop
 
 
 class Script:
@@ -14,39 +16,49 @@ class Script:
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self._pending: deque[str | None] = deque()  # None is the end
+        self._unread: deque[str | None] = deque()  # None is the end
         self._segments: Iterator[Segment] = iter(())
         self._written = Signal()
         self.opening = ""  # as much of the text as is worth showing
         self.chars = 0
         self.ended = False
+        self.skip = 0  # segments to leave out, which were heard before
+
+    @property
+    def all_read(self) -> bool:
+        """Whether `poll` giving nothing means that there will be no more."""
+        return self.ended and not self._unread
 
     def write(self, text: str) -> None:
         check_length(self.chars + len(text))
         self.chars += len(text)
         self.opening += text[: OPENING_CHARS - len(self.opening)]
-        self._pending.append(text)
+        self._unread += (text[at : at + SLICE_CHARS] for at in range(0, len(text), SLICE_CHARS))
         self._written.notify()
 
     def end(self) -> None:
         if not self.ended:
             self.ended = True
-            self._pending.append(None)
+            self._unread.append(None)
             self._written.notify()
 
     def poll(self) -> Segment | None:
-        """The next segment, if enough has been written to make one."""
-        while (segment := next(self._segments, None)) is None and self._pending:
-            text = self._pending.popleft()
+        """The next segment, if there is one to be had quickly."""
+        read_chars = 0
+        while True:
+            for segment in self._segments:
+                if not self.skip:
+                    return segment
+                self.skip -= 1
+            if not self._unread or read_chars >= SLICE_CHARS:
+                return None
+            text = self._unread.popleft()
             self._segments = self._reader.flush() if text is None else self._reader.feed(text)
-        return segment
-
-    def skip(self, segments: int) -> None:
-        for _ in range(segments):
-            self.poll()
+            read_chars += len(text or "")
 
     async def wait(self) -> None:
-        await self._written.wait()
+        """Until it is worth polling again."""
+        await (asyncio.sleep(0) if self._unread else self._written.wait())
 
 
 def check_length(chars: int) -> None:

@@ -8,7 +8,7 @@ from bridge.settings import Settings
 from bridge.speech.cache import Cache
 from bridge.speech.narration import Narration
 from bridge.speech.prompts import Prompts
-from bridge.speech.script import Script
+from bridge.speech.script import SLICE_CHARS, Script
 from bridge.speech.studio import Studio
 from bridge.speech.voices import Speaker, Voices
 from bridge.store.base import Store
@@ -53,7 +53,7 @@ class Speech:
 
     def prefetch(self, text: str, speaker: Speaker, format: Format, due: float) -> None:
         """Have the opening sentence of `text` ready by `due`."""
-        for segment in self.segments(text, speaker):
+        for segment in self.segments(text[:SLICE_CHARS], speaker):
             if isinstance(segment, Sentence):
                 self._studio.join(segment.text, speaker, format, due)  # never left, so it finishes
                 return
