@@ -16,6 +16,7 @@ YAML_NODES = 200_000  # after aliases are expanded
 PROMPT_LIST_BYTES = 16 * MB
 RECORDING_BYTES = 50 * MB
 RECORDING_S = 600
+WHOLE_AUDIO_BYTES = 64 * MB  # before compression, in one answer of /v1/tts or one prompt
 BACKEND_REPLY_BYTES = 1 * MB
 ENGINE_FRAME_BYTES = 8 * MB
 SENTENCE_S = 120
