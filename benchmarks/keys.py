@@ -1,0 +1,42 @@
+"""From a key press to `clear`."""
+
+import asyncio
+import random
+from functools import partial
+from time import monotonic
+
+from benchmarks.carrier import ANSWER_S
+from benchmarks.load import Load, steady_load
+from benchmarks.options import Options
+from benchmarks.probes import Spread, sample
+from benchmarks.servers import serving
+from benchmarks.table import Row, judged, progress
+
+CALLS = 400
+PER_S = 15
+P99_MS = 20
+
+
+async def interrupt(load: Load) -> float:
+    async with load.carrier.call(say=load.server.texts.sentences(2)) as phone:
+        await asyncio.sleep(random.uniform(0.3, 0.7))
+        pressed_at = monotonic()
+        phone.press("1")
+        await asyncio.wait_for(phone.cleared.wait(), ANSWER_S)
+        return phone.cleared_at - pressed_at
+
+
+async def measure(options: Options) -> list[Row]:
+    calls = options.calls or CALLS
+    repeats = []
+    for _ in range(options.repeats):
+        async with (
+            serving("bridge", options.wrap) as server,
+            steady_load(server, calls) as load,
+            load.window() as window,
+        ):
+            repeats.append(await sample(partial(interrupt, load), PER_S, options.seconds))
+        progress(f"keys, {window}")
+    spread = Spread.of(repeats)
+    measure = f"Key press to `clear`, at {calls} calls"
+    return [Row(measure, str(spread), "", f"p99 {P99_MS} ms", judged(spread.p99_ms <= P99_MS))]
