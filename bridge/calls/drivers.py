@@ -4,6 +4,7 @@ from typing import Protocol
 from bridge.audio.formats import PHONE
 from bridge.calls.call import Call
 from bridge.calls.plan import Ending, Kind, Outcome, Plan
+from bridge.calls.utterance import Heard
 from bridge.speech.script import check_length
 from bridge.speech.speech import Speech
 from bridge.tasks import now
@@ -50,8 +51,8 @@ class Announcer:
         assert utterance.narration
         utterance.narration.script.skip = call.plan.segments_heard
 
-        def count(_: object) -> None:
-            call.plan.segments_heard += len(utterance.segment_ends)
+        def count(heard: Heard) -> None:
+            call.plan.segments_heard += heard.confirmed_segments
 
         utterance.on_heard.append(count)
         await call.until_quiet()

@@ -55,7 +55,7 @@ class Player:
 
     def on_mark(self, name: str) -> None:
         self._playout.confirm(name)
-        self._settle_until(self._playout.confirmed, confirmed=True)
+        self._settle_until(self._playout.confirmed)
 
     def barge_in(self) -> None:
         """The caller pressed a key: drop what may be interrupted, unless a notice is playing."""
@@ -80,8 +80,7 @@ class Player:
         dropped = list(filter(which, self.unheard))
         self.unheard = deque(each for each in self.unheard if not which(each))
         for utterance in dropped:
-            whole = utterance.end is not None and position >= utterance.end
-            utterance.settle(position, confirmed=False, interrupted=not whole)
+            utterance.settle(position, self._playout.confirmed)
         self._progressed.notify()
         if self.unheard:
             self._start()
@@ -108,7 +107,7 @@ class Player:
                 self._playout.mark()
             self._playout.end()
             self._send(now())
-            self._settle_until(self._playout.confirmed, confirmed=True)
+            self._settle_until(self._playout.confirmed)
 
     async def _feed(self, utterance: Utterance) -> None:
         playout = self._playout
@@ -139,7 +138,7 @@ class Player:
         if self._playout.unsent_s <= READ_AHEAD_S:
             self._wants_audio.notify()
         if self.unheard and self.unheard[0].end is not None:
-            self._settle_until(self._playout.played(moment - MARK_S), confirmed=False)
+            self._settle_until(self._playout.played(moment - MARK_S))
 
     def _send(self, moment: float) -> None:
         if self._line.congested:
@@ -150,10 +149,9 @@ class Player:
             if gap_s and self._playout.sent > sent:
                 self._observer.on_gap(gap_s)
 
-    def _settle_until(self, position: int, *, confirmed: bool) -> None:
+    def _settle_until(self, position: int) -> None:
         while self.unheard and (end := self.unheard[0].end) is not None and end <= position:
-            utterance = self.unheard.popleft()
-            utterance.settle(end, confirmed=confirmed, interrupted=utterance.failed)
+            self.unheard.popleft().settle(end, self._playout.confirmed)
             self._progressed.notify()
         if not self.unheard:
             self._clock.unsubscribe(self._tick)

@@ -1,5 +1,6 @@
 import asyncio
 import bisect
+import math
 from collections.abc import AsyncGenerator, Callable
 from typing import Literal, NamedTuple
 
@@ -14,6 +15,7 @@ class Heard(NamedTuple):
     seconds: float
     certainty: Literal["confirmed", "estimated"]  # by the phone's mark, or by the clock
     interrupted: bool
+    confirmed_segments: int
 
 
 class Utterance:
@@ -57,14 +59,15 @@ class Utterance:
         seconds = self.seconds_until(position)
         return [word.text for word in words if seconds and word.end_s <= seconds]
 
-    def segments_until(self, position: int) -> int:
-        return bisect.bisect_right(self.segment_ends, position)
-
-    def settle(self, position: int, *, confirmed: bool, interrupted: bool) -> None:
-        certainty: Literal["confirmed", "estimated"] = "confirmed" if confirmed else "estimated"
-        del self.segment_ends[self.segments_until(position) :]
+    def settle(self, position: int, confirmed: int) -> None:
+        """The phone has played up to `position`, and its marks have come back up to `confirmed`."""
+        end = math.inf if self.end is None else self.end
         self.heard = Heard(
-            self.words_until(position), self.seconds_until(position), certainty, interrupted
+            self.words_until(position),
+            self.seconds_until(position),
+            certainty="confirmed" if confirmed >= end else "estimated",
+            interrupted=self.failed or position < end,
+            confirmed_segments=bisect.bisect_right(self.segment_ends, confirmed),
         )
         self._over.set()
         while self.on_heard:

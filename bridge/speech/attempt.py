@@ -14,6 +14,7 @@ QUEUE_S = 0.3  # the wait for a slot when another voice could speak instead
 LONG_QUEUE_S = 120.0
 STALL_S = 0.5
 RECOVERY_S = 1.5  # a retry and then the fallback voice fit in this
+SHORTEST_LETTER_S = 0.025
 CHECK_S = 0.25
 GRACE_S = 0.02  # lets audio be read that arrived while the loop itself was held up
 
@@ -54,7 +55,17 @@ class Attempt:
             raise Late(f"{self._engine.name} {failure}") from None
         if self._take.seconds == self._offset_s:
             raise EngineError(f"{self._engine.name} gave no audio")
+        if self._ended_early():
+            raise EngineError(f"{self._engine.name} stopped before the end of the sentence")
         self._take.estimate_words(self._offset_s)
+
+    def _ended_early(self) -> bool:
+        """Whether the engine's own word times leave no room for the words that they omit."""
+        take = self._take
+        if not take.words or take.words[-1].end_s <= self._offset_s:
+            return False
+        letters = sum(map(str.isalnum, take.unsaid))
+        return letters > 0 and take.seconds - take.words[-1].end_s < letters * SHORTEST_LETTER_S
 
     async def _receive(self, request: Request, on_sent: Callable[[], None]) -> None:
         take, converter = self._take, None

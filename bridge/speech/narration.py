@@ -73,10 +73,10 @@ class Narration:
                 if not isinstance(segment := self._ahead.pop(), Pause):
                     self._studio.leave(segment[1])
 
-    async def clip(self, *, ahead: int = 1) -> AsyncGenerator[bytes, None]:
+    async def clip(self, *, due: float = 0.0, ahead: int = 1) -> AsyncGenerator[bytes, None]:
         """The audio alone. Text with nothing to say gives a short silence, never an empty clip."""
         empty = True
-        async with aclosing(self.audio(ahead=ahead)) as chunks:
+        async with aclosing(self.audio(due=due, ahead=ahead)) as chunks:
             async for chunk in chunks:
                 if chunk:
                     empty = False

@@ -15,7 +15,6 @@ from bridge.calls.flows.model import Branch, Collect, Flow, Hours, Menu, Request
 from bridge.calls.flows.template import TemplateError, Values
 from bridge.calls.keypad import Entry
 from bridge.calls.plan import Ending, Outcome, Plan
-from bridge.errors import BridgeError
 from bridge.speech.speech import Speech
 from bridge.tasks import now
 
@@ -23,7 +22,7 @@ log = structlog.get_logger()
 
 LIKELY_STEPS = 3
 LIKELY_IN_S = 2.0
-MOST_STEPS_WITHOUT_A_KEY = 1000
+MOST_FAILED_STEPS = 20  # with no key between them: `otherwise` may lead in a circle
 
 
 class Walk:
@@ -41,7 +40,7 @@ class Walk:
         self._backend = backend
         self._recordings = recordings
         self._secrets = flow.secrets
-        self._steps_without_a_key = 0
+        self._failed_steps = 0
 
     @property
     def _values(self) -> Values:
@@ -57,9 +56,6 @@ class Walk:
             plan.step = coming
             self._call.record.note("step", step=coming)
             self._call.changed.set()
-            self._steps_without_a_key += 1
-            if self._steps_without_a_key > MOST_STEPS_WITHOUT_A_KEY:
-                raise BridgeError(f"the flow is going round in circles at step {coming}")
             coming = await self._take(self._flow.steps[coming])
             await asyncio.sleep(0)
         return coming or Ending(Outcome.HANGUP)
@@ -68,7 +64,8 @@ class Walk:
         try:
             coming = await self._act(step)
         except (BackendError, TemplateError) as error:
-            if step.otherwise is None:
+            self._failed_steps += 1
+            if step.otherwise is None or self._failed_steps > MOST_FAILED_STEPS:
                 raise
             log.warning("a step failed", step=step.name, cause=str(error))
             self._call.record.note("error", step=step.name, detail=str(error))
@@ -108,7 +105,7 @@ class Walk:
                     self._prefetch(list(step.action.keys.values()))
             await self._call.until_quiet()
             if answered := await answer():
-                self._steps_without_a_key = 0
+                self._failed_steps = 0
                 return answered
             self._call.keypad.discard()  # keys typed after a wrong one were meant for elsewhere
         return None
