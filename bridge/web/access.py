@@ -86,7 +86,6 @@ def route(
 
     guarded = Guarded(path, endpoint, methods=methods, name=handler.__name__)
     guarded.rule = rule
-    guarded.app = with_request_id(guarded.app)
     return guarded
 
 

@@ -2,9 +2,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
 from starlette.applications import Starlette
+from starlette.types import ASGIApp
 
 from bridge.settings import Settings
-from bridge.web import calls, console, errors, outbound, probes, prompts, tts, twilio, vapi
+from bridge.web import access, calls, console, errors, outbound, probes, prompts, tts, twilio, vapi
 from bridge.web.services import Services, open_services
 
 ROUTES = [
@@ -19,7 +20,7 @@ ROUTES = [
 ]
 
 
-def create_app(services: Services | None = None) -> Starlette:
+def create_app(services: Services | None = None) -> ASGIApp:
     """With no `services` it opens its own, for any ASGI server: `uvicorn --factory` takes this."""
 
     @asynccontextmanager
@@ -30,4 +31,5 @@ def create_app(services: Services | None = None) -> Starlette:
         async with opening as opened:
             yield {"services": opened}
 
-    return Starlette(routes=ROUTES, exception_handlers=errors.HANDLERS, lifespan=lifespan)
+    app = Starlette(routes=ROUTES, exception_handlers=errors.HANDLERS, lifespan=lifespan)
+    return access.with_request_id(app)
