@@ -36,11 +36,14 @@ def say(text: str, path: Path, voice: str | None, rate: int | None, dry_run: boo
     logs.configure(logging.WARNING)
     if text == "-":
         try:
-            text = click.get_text_stream("stdin", "utf-8-sig").read(limits.TEXT_CHARS + 1)
+            text = click.open_file("-", encoding="utf-8-sig").read(limits.TEXT_CHARS + 1)
         except UnicodeDecodeError:
             raise click.ClickException("Standard input is not UTF-8 text.") from None
     check_length(len(text))
-    asyncio.run(show(text, voice) if dry_run else record(text, voice, output_for(path, rate), path))
+    if dry_run:
+        asyncio.run(show(text, voice))
+    else:
+        asyncio.run(record(text, voice, output_for(path, rate), path.resolve()))
 
 
 def output_for(path: Path, rate: int | None) -> "Output":
@@ -85,8 +88,9 @@ async def record(text: str, voice: str | None, output: "Output", path: Path) -> 
     from bridge.speech.encoding import Encoders
     from bridge.speech.files import replacing
     from bridge.speech.service import open_speech, warm_up
+    from bridge.tasks import now
 
-    with replacing(path.resolve()) as file:  # first, so that a bad path costs nothing
+    with replacing(path) as file:  # first, so that a bad path costs nothing
         async with (
             open_speech(Settings.load(), voices=[voice]) as speech,
             aclosing(Encoders()) as encoders,
@@ -94,7 +98,7 @@ async def record(text: str, voice: str | None, output: "Output", path: Path) -> 
             speaker = speech.voices.resolve(voice)
             await warm_up(speech, [speaker.voice], progress=sys.stderr.isatty())
             narration = speech.narrate(text, speaker, output.format, "command")
-            await encoders.write(narration.clip(ahead=AHEAD), output, file)
+            await encoders.write(narration.clip(due=now() + DUE_S, ahead=AHEAD), output, file)
     if narration.fell_back:
         warning = (
             f"WARNING: {speaker.voice} failed, so {speaker.fallback} spoke some or all of this."

@@ -25,10 +25,13 @@ HALF_EMOJI = re.compile(rb"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD]
 class Invalid(InputError):
     """Bad input, and where in the request it is."""
 
-    def __init__(self, message: str, place: Sequence[str], kind: str = "value_error") -> None:
+    def __init__(
+        self, message: str, place: Sequence[str], kind: str = "value_error", given: object = None
+    ) -> None:
         super().__init__(message)
         self.place = place
         self.kind = kind
+        self.given = given
 
 
 class Json(Response):
@@ -64,16 +67,19 @@ async def read_form(request: Request) -> ImmutableMultiDict[str, str]:
     return form
 
 
-async def read_json(request: Request, shape: type[T], limit_bytes: int = limits.BODY_BYTES) -> T:
+async def read_json(
+    request: Request, shape: type[T], limit_bytes: int = limits.BODY_BYTES, *, strict: bool = True
+) -> T:
+    """Unless `strict`, "8000" and 8000.0 pass for 8000, and "true" for true."""
     body = await read_body(request, limit_bytes) or b"{}"
     try:
         try:
-            return msgspec.json.decode(body, type=shape)
+            return msgspec.json.decode(body, type=shape, strict=strict)
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:
             whole = await asyncio.to_thread(HALF_EMOJI.sub, lambda half: half[1] or b"", body)
-            return msgspec.json.decode(whole, type=shape)
+            return msgspec.json.decode(whole, type=shape, strict=strict)
     except msgspec.ValidationError as error:
         raise invalid_field(str(error)) from None
     except RecursionError:

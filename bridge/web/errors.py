@@ -26,9 +26,9 @@ async def explain(request: Request, error: Exception) -> Response:
                 422,
             )
         case InputError():
-            place = error.place if isinstance(error, Invalid) else ["body"]
-            kind = error.kind if isinstance(error, Invalid) else "value_error"
-            return Json({"detail": [{"type": kind, "loc": place, "msg": str(error)}]}, 422)
+            bad = error if isinstance(error, Invalid) else Invalid(str(error), ["body"])
+            detail = {"type": bad.kind, "loc": bad.place, "msg": str(bad), "input": bad.given}
+            return Json({"detail": [detail]}, 422)
         case HTTPException(status_code=401):
             return Json({"error": error.detail}, 401)
         case HTTPException():

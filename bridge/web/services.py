@@ -25,6 +25,7 @@ from bridge.engines.http import open_session
 from bridge.engines.kova import SLOTS
 from bridge.metrics import Metrics
 from bridge.settings import Settings
+from bridge.speech.encoding import Encoders
 from bridge.speech.service import open_speech, warm_up
 from bridge.speech.speech import Speech
 from bridge.store.base import Store
@@ -40,6 +41,7 @@ class Services:
     metrics: Metrics
     store: Store
     speech: Speech
+    encoders: Encoders
     flows: dict[str, Flow]
     switchboard: Switchboard
     steering: Steering
@@ -88,6 +90,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
             metrics,
             store,
             speech,
+            await enter(aclosing(Encoders())),
             flows,
             switchboard,
             steering,
