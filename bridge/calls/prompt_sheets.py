@@ -43,6 +43,13 @@ class Row(NamedTuple):
     def cell(self, column: int | None) -> str:
         return self.cells[column].strip() if column is not None and column < len(self.cells) else ""
 
+    def as_typed(self, separator: str) -> list[str]:
+        """The cells with their quotes and padding."""
+        sign = re.escape(separator)
+        return re.findall(
+            rf'( *"(?:[^"]|"")*"|[^{sign}]*){sign}', self.raw.rstrip("\n") + separator
+        )
+
     @property
     def heads(self) -> list[str]:
         return [re.sub(r"[\W_]", "", cell).casefold() for cell in self.cells]
@@ -143,15 +150,20 @@ def is_cut(row: Row, columns: Columns, separator: str, ragged: bool) -> bool:
         return True
     if not header:
         return bool(after) and not VOICE.fullmatch(after)
-    if not after or f'{text[-20:]}"' in row.raw or VOICE.fullmatch(after):
+    voice_is_next = columns.text + 1 == columns.voice
+    if not after or (voice_is_next and VOICE.fullmatch(after)):
+        return False
+    typed_text, typed_after = row.as_typed(separator)[columns.text : columns.text + 2]
+    if typed_text.lstrip(" ").startswith('"'):
         return False
     padded = f"{separator} " in header.raw
-    if not padded and f"{text[-20:]}{separator} " in row.raw:
+    if not padded and typed_after[0].isspace():
         return True
     if separator == "," and text[-1:].isdigit() and re.match(r"\d{3}\b", after):  # 1,000
         return True
-    if columns.text + 1 == columns.voice:
+    if voice_is_next:
         return " " in after and after.endswith(SENTENCE_ENDS)
     # A spreadsheet writes rows of one length with no padding, and quotes its separators.
     typed = padded or ragged or not header.cell(columns.text + 1)
-    return typed and not text.endswith(SENTENCE_ENDS)
+    runs_on = after[0].islower() and after.endswith(SENTENCE_ENDS)  # Acme Inc., how can we help?
+    return typed and (runs_on or not text.endswith(SENTENCE_ENDS))
