@@ -1,8 +1,10 @@
+import os
 from collections import deque
 from time import time
 from typing import NamedTuple
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
 
 FIRST_AUDIO_BUCKETS = (0.001, 0.005, 0.02, 0.1, 0.15, 0.2, 0.25, 0.35, 0.5, 0.75, 1, 2, 5)
 LATENESS_BUCKETS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 1)
@@ -59,6 +61,18 @@ class Metrics:
             registry=self.registry,
             multiprocess_mode="livemin",
         )
+        self.store_up = Gauge(
+            "bridge_store_up",
+            "0 while Redis is away",
+            registry=self.registry,
+            multiprocess_mode="livemostrecent",
+        )
+
+    def exposition(self) -> bytes:
+        """What Prometheus scrapes: this process's figures, or those of all workers together."""
+        if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+            return generate_latest(self.registry)
+        return generate_latest(MultiProcessCollector(None))  # type: ignore[no-untyped-call]
 
     def first_audio(self, entrance: str, seconds: float, source: str) -> None:
         self._first_audio.labels(entrance, source).observe(seconds)

@@ -1,14 +1,17 @@
 """How a call passes from its webhook to its stream and back, which may be on different hosts."""
 
+import asyncio
 import hashlib
 import secrets
 from collections import OrderedDict
+from dataclasses import dataclass
 
 import msgspec
 from msgspec.structs import replace
 
 from bridge import limits
 from bridge.calls.plan import Plan
+from bridge.store.base import StoreError
 from bridge.store.sealed import Sealed
 
 TICKET_S = 60.0
@@ -19,17 +22,26 @@ ENCODER = msgspec.msgpack.Encoder()
 DECODER = msgspec.msgpack.Decoder(Plan)
 
 
+@dataclass
+class Ended:
+    """Kept in memory too, so that a hang-up or a transfer works while the store is away."""
+
+    plan: Plan
+    stored: bool = False
+
+
 class Handoffs:
     def __init__(self, store: Sealed) -> None:
         self._store = store
-        self._endings: OrderedDict[str, Plan] = OrderedDict()
+        self._endings: OrderedDict[str, Ended] = OrderedDict()
 
     async def issue(self, plan: Plan, ttl_s: float = TICKET_S) -> str:
         """A ticket that admits one stream."""
         ticket = secrets.token_urlsafe(24)
-        await self._store.put("tickets", digest(ticket), ENCODER.encode(plan), ttl_s)
+        writes = [self._store.put("tickets", digest(ticket), ENCODER.encode(plan), ttl_s)]
         if plan.sid:
-            await self.save(plan, ttl_s)  # in case the stream never connects
+            writes.append(self.save(plan, ttl_s))  # in case the stream never connects
+        await asyncio.gather(*writes)
         return ticket
 
     async def redeem(self, ticket: str, sid: str) -> Plan | None:
@@ -39,21 +51,29 @@ class Handoffs:
 
     async def save(self, plan: Plan, ttl_s: float = limits.CALL_S) -> None:
         self._endings.pop(plan.sid, None)
+        ended = None
         if plan.ending and plan.ending.is_final:
-            # Kept here too, so that a hang-up or a transfer works while the store is away.
-            name = "" if plan.kind == "say" else plan.target
-            plan = self._endings[plan.sid] = replace(plan, target=name, values={})
+            plan = replace(plan, target="" if plan.kind == "say" else plan.target, values={})
+            ended = self._endings[plan.sid] = Ended(plan)
             if len(self._endings) > MOST_ENDINGS:
                 self._endings.popitem(last=False)
         await self._store.put(
             "plans", plan.sid, ENCODER.encode(plan), ENDED_S if plan.ending else ttl_s
         )
+        if ended:
+            ended.stored = True
 
     async def load(self, sid: str) -> Plan | None:
-        if plan := self._endings.get(sid):
-            return plan
-        value = await self._store.get("plans", sid)
-        return None if value is None else DECODER.decode(value)
+        ended = self._endings.get(sid)
+        # The store comes first, since the call may have had another stream elsewhere.
+        if ended is None or ended.stored:
+            try:
+                if value := await self._store.get("plans", sid):
+                    return DECODER.decode(value)
+            except StoreError:
+                if ended is None:
+                    raise
+        return ended.plan if ended else None
 
 
 def digest(ticket: str) -> str:

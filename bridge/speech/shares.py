@@ -10,6 +10,8 @@ from bridge.tasks import now
 
 log = structlog.get_logger()
 
+NO_SLOT = "other processes hold every Kova slot: add a key or run fewer of them"
+
 
 class Shares:
     """Keeps this process within its share of each Kova key, which others may be using too."""
@@ -27,7 +29,7 @@ class Shares:
         give_up_at = now() + TTL_S + 2 * RENEW_S
         while not await self._renew():
             if now() > give_up_at:
-                log.error("other processes hold every Kova slot: add a key or run fewer of them")
+                log.error(NO_SLOT)
                 return
             await asyncio.sleep(RENEW_S / 4)
 
@@ -35,7 +37,9 @@ class Shares:
         while True:
             await asyncio.sleep(RENEW_S)
             with suppress(StoreError):  # the slots already held stay ours
-                await self._renew()
+                had_slots = any(key.allowed for key in self._leases)
+                if not await self._renew() and had_slots:
+                    log.error(NO_SLOT)
 
     async def release(self) -> None:
         for lease in self._leases.values():

@@ -14,6 +14,10 @@ class StoreError(BridgeError):
 class Store(Protocol):
     """Bytes under keys, grouped in spaces. Every call is atomic, and bounded in time."""
 
+    @property
+    def reachable(self) -> bool:
+        """As last seen, without asking."""
+
     async def get(self, space: str, key: str) -> bytes | None: ...
 
     async def put(self, space: str, key: str, value: bytes, ttl_s: float | None = None) -> None: ...

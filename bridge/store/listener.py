@@ -2,12 +2,15 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
+import structlog
 from redis.asyncio import ConnectionPool
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError
 
 from bridge.store.channels import Channels
 from bridge.tasks import Signal, backoff
+
+log = structlog.get_logger()
 
 PING_S = 1
 SILENCE_S = 3
@@ -23,7 +26,7 @@ class Listener:
         self._pool = pool
         self._channels = Channels()
         self._asked = self._confirmed = 0
-        self._away = False
+        self.away = False
         self._changed = asyncio.Event()
         self._heard = Signal()
 
@@ -42,14 +45,14 @@ class Listener:
             try:
                 async with asyncio.timeout(SILENCE_S):
                     await connection.connect()
-                self._away = False
                 async with asyncio.TaskGroup() as group:
                     group.create_task(self._send(connection))
                     group.create_task(self._receive(connection))
             except* (RedisError, OSError):
-                pass  # callers learn of an outage from their own commands
+                if not self.away:
+                    log.error("Redis is away")
             finally:
-                self._away = True
+                self.away = True
                 self._heard.notify()
                 await connection.disconnect(nowait=True)
             await asyncio.sleep(wait_s)
@@ -60,7 +63,7 @@ class Listener:
         self._changed.set()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(PING_S):
-                while self._confirmed < change and not self._away:
+                while self._confirmed < change and not self.away:
                     await self._heard.wait()
 
     async def _send(self, connection: AbstractConnection) -> None:
@@ -86,5 +89,7 @@ class Listener:
                 case [b"message", channel, message]:
                     self._channels.deliver(channel.decode(), message)
                 case [b"pong", change] | (bytes() as change):  # the latter with no subscriptions
-                    self._confirmed = int(change)
+                    if self.away:
+                        log.info("Redis is back")
+                    self._confirmed, self.away = int(change), False
                     self._heard.notify()

@@ -44,6 +44,10 @@ class RedisStore:
         store._tasks.spawn(store._listener.run())
         return store
 
+    @property
+    def reachable(self) -> bool:
+        return not self._listener.away
+
     async def get(self, space: str, key: str) -> bytes | None:
         value: bytes | None = await self._command("GET", value_key(space, key))
         return value

@@ -47,6 +47,8 @@ SWEEP = "DELETE FROM entries WHERE id IN (SELECT id FROM entries WHERE expires <
 class SQLiteStore:
     """One thread runs the queries and another the checkpoints, whose fsyncs are slow."""
 
+    reachable = True
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._db = connect(path)

@@ -1,6 +1,6 @@
 """What a platform and Prometheus ask."""
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -14,6 +14,7 @@ async def alive(request: Request) -> Response:
 
 
 async def ready(request: Request) -> Response:
+    """The store has no say: its outage would pull every instance, while speech still works."""
     refusal = services_of(request).switchboard.refusal()
     return Json({"status": refusal or "ready"}, 503 if refusal else 200)
 
@@ -21,7 +22,8 @@ async def ready(request: Request) -> Response:
 async def metrics(request: Request) -> Response:
     services = services_of(request)
     services.speech.update_gauges()
-    return Response(generate_latest(services.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    services.metrics.store_up.set(services.store.reachable)
+    return Response(services.metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
 
 
 routes = [

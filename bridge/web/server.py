@@ -1,6 +1,7 @@
 """uvicorn, with the tuned socket and a shutdown that lets calls finish."""
 
 import asyncio
+import logging
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,10 +21,12 @@ log = structlog.get_logger()
 
 BACKLOG = 2048
 HANDOVER_S = 3
+LAST_ANSWER_S = 1
+POLL_S = 0.05
 
 
 class Server(uvicorn.Server):
-    """Serves until `should_exit` is set, and then drains."""
+    """Serves until `drain` is called."""
 
     def __init__(self, services: Services, *, tuned: bool = True) -> None:
         super().__init__(
@@ -35,6 +38,7 @@ class Server(uvicorn.Server):
                 ws_per_message_deflate=False,
                 ws_ping_interval=None,  # Twilio doesn't promise to answer pings
                 timeout_keep_alive=75,  # longer than load balancers keep a connection
+                timeout_graceful_shutdown=1,  # for what is left after the drain
                 backlog=BACKLOG,
                 forwarded_allow_ips="*",  # only the scheme is used, and only with no public URL
                 server_header=False,
@@ -44,6 +48,10 @@ class Server(uvicorn.Server):
         )
         self._switchboard = services.switchboard
         self._drain_s = services.settings.drain_s
+        logging.getLogger("uvicorn.error").addFilter(is_news)
+
+    def drain(self) -> None:
+        self.should_exit = self._switchboard.draining = True
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -52,29 +60,50 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """uvicorn alone would close every call's socket at once."""
         switchboard, deadline = self._switchboard, now() + self._drain_s
-        switchboard.draining = True
+        self.drain()
         log.info("draining", calls=len(switchboard.live), deadline_s=self._drain_s)
+        # Each answer now says `Connection: close`, so no request meets a closing connection.
+        self.server_state.lame_duck = True
+        for connection in self._http_connections():
+            connection.retire(within=0)
         with suppress(TimeoutError):
             async with asyncio.timeout_at(deadline):
                 await switchboard.until_idle()
         # Stop answering first, so that what Twilio asks next goes to another instance.
         for listener in self.servers:
             listener.close()
-        for connection in list(self.server_state.connections):
-            if isinstance(connection, HttpToolsProtocol):
-                connection.shutdown()
+        for connection in self._http_connections():
+            connection.shutdown()
         with suppress(TimeoutError):
             async with asyncio.timeout(HANDOVER_S):
                 await switchboard.hand_over()
-        self.config.timeout_graceful_shutdown = max(1, round(deadline - now()))
+        await self._finish_responses(max(deadline, now() + LAST_ANSWER_S))
         await super().shutdown(sockets)
 
+    async def _finish_responses(self, deadline: float) -> None:
+        while self._http_connections() and now() < deadline:
+            await asyncio.sleep(POLL_S)
+        if unfinished := self._http_connections():
+            log.warning("responses were cut off at the deadline", count=len(unfinished))
+        for connection in unfinished:
+            connection.transport.abort()
 
-def listen(host: str, port: int) -> socket.socket:
+    def _http_connections(self) -> list[HttpToolsProtocol]:
+        connections = self.server_state.connections
+        return [each for each in connections if isinstance(each, HttpToolsProtocol)]
+
+
+def is_news(record: logging.LogRecord) -> bool:
+    """`Streamed` leaves a response unfinished on purpose, and has logged why."""
+    return record.msg != "ASGI callable returned without completing response."
+
+
+def listen(host: str, port: int, *, shared: bool = False) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=BACKLOG)
+        return socket.create_server((host, port), family=family, backlog=BACKLOG, reuse_port=shared)
     except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
         raise SetupError(
-            f"Can't listen on {host}:{port}: {error.strerror}. Set another PORT."
+            f"Can't listen on {host}:{port}: {cause}. Choose another --host or PORT."
         ) from None
