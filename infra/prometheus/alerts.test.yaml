@@ -35,6 +35,8 @@ tests:
         values: 9x80
       - series: bridge_slots_in_use{engine="kova"}
         values: 5x39 9x40
+      - series: bridge_store_up{instance="a"}
+        values: 1x9 0 1x28 0x40
     promql_expr_test:
       - expr: count_over_time(ALERTS{alertstate="firing"}[19m])
         eval_time: 19m
@@ -94,3 +96,9 @@ tests:
           - exp_labels: {severity: ticket, engine: kova}
             exp_annotations:
               summary: "The slots of kova are nearly always busy. Add a key."
+      - alertname: BridgeRedisAway
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: {severity: page, instance: a}
+            exp_annotations:
+              summary: "a can't reach Redis, so it takes no new calls."

@@ -72,3 +72,10 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "The slots of {{ $labels.engine }} are nearly always busy. Add a key."
+
+      - alert: BridgeRedisAway
+        expr: bridge_store_up == 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} can't reach Redis, so it takes no new calls."
