@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import aiohttp
 import msgspec
-from bridge.twilio.phone import Phone
 
 from bridge.settings import Config, Settings
+from bridge.twilio.phone import Phone
 from bridge.web.server import Server, listen
 from bridge.web.services import Services, open_services
+from tests.standins import tones
 
 TOKEN = "speech-token"
 ADMIN_TOKEN = "admin-token"
@@ -97,3 +98,24 @@ async def eventually(condition, within_s=15):
     async with asyncio.timeout(within_s):
         while not condition():
             await asyncio.sleep(0.01)
+
+
+def sentence(words, stem="word"):
+    """Text in which no word occurs twice, and which the bridge says as written."""
+    letters = str.maketrans("0123456789", "abcdefghij")
+    return (
+        " ".join(stem + str(number).translate(letters) for number in range(words)).capitalize()
+        + "."
+    )
+
+
+def passage(sentences, words=5, stem=""):
+    return " ".join(
+        sentence(words, f"{stem}{'abcdefghijklmnopqrstuvwxyz'[n]}x") for n in range(sentences)
+    )
+
+
+def loses_no_word(heard, text):
+    """Every word, in order. After a failover some may have been said twice."""
+    rest = iter(heard)
+    return all(word in rest for word in tones.words(text))

@@ -10,16 +10,25 @@ import pytest
 from bridge.audio.formats import PHONE, Encoding, Format
 from bridge.audio.loudness import rms
 from bridge.engines.base import Audio, Engine, EngineError, Refused, Sent, UnknownVoice
+from bridge.engines.geko import Geko
 from bridge.engines.kova import Kova
+from bridge.engines.openai import OpenAICompatible
 from bridge.engines.piper import Piper
 from tests.engines.listening import listen, request, until
-from tests.standins import kova, tones
+from tests.standins import geko, kova, openai, tones
 from tests.standins.vendor import Vendor
 
 PIPER_VOICE = "en_US-ljspeech-medium"
 TEXT = "Your secret balance is forty dollars."
 VENDORS = {  # each one's stand-in, and how to make its client
     "kova": (kova.Kova, lambda vendor: Kova([vendor.key], vendor.url)),
+    "geko": (geko.Geko, lambda vendor: Geko([vendor.key], vendor.url, keep_warm=False)),
+    "openai": (
+        openai.OpenAI,
+        lambda vendor: OpenAICompatible(
+            "own", f"{vendor.url}/v1", vendor.model, list(vendor.voices), "en-US", vendor.key, 3
+        ),
+    ),
 }
 REMOTE = list(VENDORS)
 every_engine = pytest.mark.parametrize("rig", ["piper", *REMOTE], indirect=True)

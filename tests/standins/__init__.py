@@ -1,0 +1,1 @@
+"""Strict stand-ins for the vendors, written from their contracts. They never import `bridge`."""
