@@ -5,7 +5,7 @@ from collections import defaultdict
 import click
 import uvloop
 
-from benchmarks import capacity, first_audio, keys, startup, steady, table
+from benchmarks import capacity, first_audio, keys, startup, steady, table, wide
 from benchmarks.carrier import FAILURES
 from benchmarks.options import Options
 from benchmarks.processes import LOAD_CORE, SERVER_CORE, BenchmarkError
@@ -17,6 +17,7 @@ PARTS = {
     "first-audio": first_audio.measure,
     "keys": keys.measure,
     "startup": startup.measure,
+    "wide": wide.measure,
 }
 COUNT = click.IntRange(min=1)
 

@@ -9,7 +9,7 @@ from benchmarks.options import Options
 from benchmarks.servers import serving
 from benchmarks.table import Row, judged, progress
 
-GUESSES = {"bridge": 800, "pipecat-20": 80, "pipecat-40": 110}
+GUESSES = {"bridge": 1000, "pipecat-20": 130, "pipecat-40": 190}
 FIRST_STEP = 1.25
 RESOLUTION = 1.08
 TIMES = 8

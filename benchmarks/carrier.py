@@ -13,13 +13,12 @@ import picows
 from twilio.request_validator import RequestValidator
 from yarl import URL
 
-from benchmarks.phone import TEXT, Phone
+from benchmarks.phone import ANSWER_S, TEXT, Phone
 from benchmarks.servers import TOKEN, Server
 
 FRAME_S = 0.02
 PHASES = 20  # real calls don't send in step, so a server can't count on reading them in batches
 TICK_S = FRAME_S / PHASES
-ANSWER_S = 5
 TICKET = re.compile(r'name="ticket" value="([^"]+)"')
 FAILURES = (aiohttp.ClientError, picows.WSError, OSError)  # a timeout is an OSError
 
@@ -51,8 +50,7 @@ class Carrier:
         phase = min(self._phases, key=len)
         phase.add(phone)
         try:
-            async with asyncio.timeout(ANSWER_S):
-                await phone.speaking.wait()
+            await phone.until_speaking()
             yield phone
         finally:
             phase.remove(phone)

@@ -3,9 +3,7 @@
 import asyncio
 import random
 from functools import partial
-from time import monotonic
 
-from benchmarks.carrier import ANSWER_S
 from benchmarks.load import Load, steady_load
 from benchmarks.options import Options
 from benchmarks.probes import Spread, sample
@@ -20,10 +18,7 @@ P99_MS = 20
 async def interrupt(load: Load) -> float:
     async with load.carrier.call(say=load.server.texts.sentences(2)) as phone:
         await asyncio.sleep(random.uniform(0.3, 0.7))
-        pressed_at = monotonic()
-        phone.press("1")
-        await asyncio.wait_for(phone.cleared.wait(), ANSWER_S)
-        return phone.cleared_at - pressed_at
+        return await phone.interrupt("1")
 
 
 async def measure(options: Options) -> list[Row]:

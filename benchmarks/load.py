@@ -45,8 +45,9 @@ class Window:
 
     @property
     def generator_is_limit(self) -> bool:
-        """Whether the load's own core was full, or stalled for long enough to fake a gap."""
-        return self.load_share > FULL_CORE or self.generator_lateness_s > BUFFER_S
+        """Whether it fell behind by enough to fake a gap, or faults came with its core full."""
+        full = self.load_share > FULL_CORE
+        return self.generator_lateness_s > BUFFER_S or (full and bool(self.faults))
 
     @property
     def verdict(self) -> str:
@@ -143,7 +144,8 @@ class Load:
         def rise(name: str, **labels: str) -> int:
             return int(after.total(name, **labels) - before.total(name, **labels))
 
-        window.faults += {"fallback sentences": rise("failovers_total", to="fallback")}
+        fallbacks = rise("failovers_total", engine="kova", to="fallback")
+        window.faults += {"fallback sentences": fallbacks}
         buckets = "clock_lateness_seconds_bucket"
         bounds = [each.labels["le"] for each in after.samples if each.name.endswith(buckets)]
         rounds = rise(buckets, le="+Inf")

@@ -8,6 +8,7 @@ from time import monotonic
 
 from picows import WSFrame, WSListener, WSMsgType, WSTransport
 
+ANSWER_S = 5
 BUFFER_S = 0.06
 BYTES_PER_S = 8000
 TEXT, CLOSE = WSMsgType.TEXT, WSMsgType.CLOSE
@@ -30,9 +31,9 @@ class Phone(WSListener):
         )
         self.audio_s = 0.0
         self.dry_at = 0.0
-        self.started_at = self.first_audio_at = self.cleared_at = 0.0
-        self.speaking = asyncio.Event()
-        self.cleared = asyncio.Event()
+        self.started_at = self.first_audio_at = self._cleared_at = 0.0
+        self._speaking = asyncio.Event()
+        self._cleared = asyncio.Event()
         self.closed = asyncio.Event()
 
     def on_ws_connected(self, transport: WSTransport) -> None:
@@ -57,9 +58,9 @@ class Phone(WSListener):
         if (now := monotonic()) > self.dry_at:
             if self.dry_at:
                 self._on_gap()
-            elif not self.first_audio_at:
-                self.first_audio_at = now
-                self.speaking.set()
+            else:
+                self.first_audio_at = now  # since the call began, or was last cleared
+                self._speaking.set()
             self.dry_at = now + BUFFER_S
         self.dry_at += self._media_s
         self.audio_s += self._media_s
@@ -67,8 +68,17 @@ class Phone(WSListener):
     def on_ws_disconnected(self, transport: WSTransport) -> None:
         self.closed.set()
 
-    def press(self, key: str) -> None:
-        self.send(TEXT, self._message("dtmf", dtmf={"track": "inbound_track", "digit": key}))
+    async def interrupt(self, key: str) -> float:
+        """Press a key, and return how long `clear` took to come."""
+        message = self._message("dtmf", dtmf={"track": "inbound_track", "digit": key})
+        self._cleared.clear()
+        pressed_at = monotonic()
+        self.send(TEXT, message)
+        await asyncio.wait_for(self._cleared.wait(), ANSWER_S)
+        return self._cleared_at - pressed_at
+
+    async def until_speaking(self) -> None:
+        await asyncio.wait_for(self._speaking.wait(), ANSWER_S)
 
     def hang_up(self) -> None:
         if not self.closed.is_set():
@@ -91,8 +101,9 @@ class Phone(WSListener):
                 echo = self._message("mark", mark=message["mark"])
                 asyncio.get_running_loop().call_later(self.dry_at - monotonic(), self._echo, echo)
             case "clear":
-                self.cleared_at, self.dry_at = monotonic(), 0.0
-                self.cleared.set()
+                self._cleared_at, self.dry_at = monotonic(), 0.0
+                self._speaking.clear()
+                self._cleared.set()
         return False
 
     def _echo(self, mark: bytes) -> None:

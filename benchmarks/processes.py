@@ -20,6 +20,7 @@ LOAD_CORE, SERVER_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(
 USER_SETTINGS = ("BRIDGE_", "KOVA_", "GEKO_", "TWILIO_", "REDIS_URL", "PORT")
 START_S = 60
 STOP_S = 10
+COMMAND_S = 300
 
 
 class BenchmarkError(Exception):
@@ -109,10 +110,13 @@ async def spawn(
             popen.wait()
 
 
-async def run(command: Sequence[str], folder: Path, settings: Mapping[str, str]) -> None:
+async def run(command: Sequence[str], folder: Path, settings: Mapping[str, str]) -> float:
+    """Run a command to its end, and return how long it took."""
+    began = time.monotonic()
     async with spawn(command, folder, settings) as process:
-        if await asyncio.to_thread(process.popen.wait, 300):
+        if await asyncio.wait_for(asyncio.to_thread(process.popen.wait), COMMAND_S):
             raise BenchmarkError(f"{shlex.join(command)} failed:\n{process.last_words()}")
+    return time.monotonic() - began
 
 
 def free_port() -> int:

@@ -12,7 +12,7 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import processes
-from benchmarks.engine import SERVER_KEY
+from benchmarks.engine import DIRECT_KEY, SERVER_KEY
 from benchmarks.processes import LOAD_CORE, ROOT, SERVER_CORE, Process, command_on, spawn
 from benchmarks.texts import Texts
 
@@ -24,7 +24,7 @@ AUTHORIZED = {"authorization": f"Bearer {TOKEN}"}
 SETTINGS = {
     "KOVA_API_KEY": SERVER_KEY,
     "TWILIO_AUTH_TOKEN": TOKEN,
-    "TWILIO_BASE_URL": "http://127.0.0.1:9",
+    "BRIDGE_TOKEN": f"{TOKEN}-speech",
     "BRIDGE_ADMIN_TOKEN": TOKEN,
     "BRIDGE_DATA_DIR": "data",
     "BRIDGE_MAX_CALLS": "10000",
@@ -72,6 +72,16 @@ class Server:
     folder: Path
     http: aiohttp.ClientSession
     texts: Texts = field(default_factory=Texts)
+
+    async def time_command(self, *arguments: str) -> float:
+        """Run `bridge` on the server's core, with a Kova key of its own."""
+        settings = {
+            "KOVA_API_KEY": DIRECT_KEY,
+            "KOVA_BASE_URL": self.engine_url,
+            "BRIDGE_DATA_DIR": "command-data",
+        }
+        command = command_on(SERVER_CORE, [BRIDGE, *arguments])
+        return await processes.run(command, self.folder, settings)
 
     async def metrics(self) -> Metrics:
         if not self.program.is_bridge:

@@ -23,9 +23,12 @@ class Texts:
         self._random = random.Random(0)
         self._names = map("".join, itertools.product(SYLLABLES, repeat=4))
 
+    def name(self) -> str:
+        return next(self._names).title()
+
     def sentence(self) -> str:
         return self._random.choice(SENTENCES).format(
-            name=next(self._names).title(),
+            name=self.name(),
             dollars=self._random.randrange(2, 1000),
             cents=self._random.randrange(100),
         )
