@@ -1,19 +1,24 @@
 """What happened on each call."""
 
 import time
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bridge.calls.plan import Kind, Plan
+from bridge.calls.plan import Ending, Kind, Outcome, Plan
 from bridge.store.base import Store
 
 KEEP_S = 7 * 24 * 3600
 MOST_EVENTS = 500
 
+RESUMABLE_S = 300  # well past the life of the plan that a broken stream resumes from
+
 IN_PROGRESS = "in-progress"
+DIALLING = ("queued", "initiated", "ringing", "answered")  # in their order
+OVER = ("completed", "busy", "failed", "no-answer", "canceled")  # as a carrier reports them
 
 
 class Event(Struct, omit_defaults=True, kw_only=True):
@@ -50,10 +55,12 @@ class Summary(Struct, kw_only=True):
     started_at: float = msgspec.field(default_factory=time.time)
     ended_at: float | None = None
     ending: str | None = None
+    final: bool = False  # no stream will follow, so the status stays
 
 
 class Record(Summary, kw_only=True):
     instance: str | None = None  # the process that last held it
+    answered_by: str | None = None
     values: dict[str, str] = {}  # collected, and not secret
     timeline: list[Event] = []
     speaking: Speaking | None = None
@@ -77,6 +84,12 @@ class Record(Summary, kw_only=True):
         if len(self.timeline) > MOST_EVENTS:
             del self.timeline[MOST_EVENTS // 2]  # how it began and how it ended matter most
 
+    def closed(self, status: str, ended_at: float | None) -> "Record":
+        """To a carrier a transfer or an apology is "completed" too, so the bridge's word stands."""
+        decided = self.ending and Ending(Outcome(self.ending)).is_final
+        status = self.status if decided else status
+        return replace(self, status=status, ended_at=self.ended_at or ended_at, final=True)
+
     def without_run_time_text(self) -> "Record":
         timeline = [
             replace(event, text=None, heard=None)
@@ -88,18 +101,66 @@ class Record(Summary, kw_only=True):
 
 
 class Records:
+    """A stream and a carrier's reports write to one record, in any order, from any host."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
     async def save(self, record: Record) -> None:
-        value = msgspec.json.encode(record.without_run_time_text())
-        await self._store.put("calls", record.sid, value, KEEP_S)
+        def merge(stored: Record | None) -> Record:
+            if stored and stored.final and stored.started_at == record.started_at:
+                return record.closed(stored.status, stored.ended_at)
+            return record
+
+        await self._update(record.sid, merge)
+
+    async def create(self, record: Record) -> None:
+        await self._update(record.sid, lambda stored: stored or record)
+
+    async def advance(self, sid: str, status: str, answered_by: str | None = None) -> None:
+        """Note how far dialling has got. It never goes back."""
+
+        def advance(stored: Record | None) -> Record | None:
+            if stored and stored.status in DIALLING:
+                stored.answered_by = answered_by or stored.answered_by
+                if status in DIALLING[DIALLING.index(stored.status) + 1 :]:
+                    stored.status = status
+                    stored.note(status)
+            return stored
+
+        await self._update(sid, advance)
+
+    async def close(self, sid: str, status: str) -> Record | None:
+        def close(stored: Record | None) -> Record | None:
+            return stored.closed(status, time.time()) if stored and not stored.final else stored
+
+        return await self._update(sid, close)
 
     async def load(self, sid: str) -> Record | None:
         value = await self._store.get("calls", sid)
-        return None if value is None else msgspec.json.decode(value, type=Record)
+        return None if value is None else decode(value, Record)
 
     async def latest(self, count: int) -> list[Summary]:
-        values = await self._store.latest("calls", count)
-        summaries = (msgspec.json.decode(value, type=Summary) for value in values)
+        summaries = (decode(value, Summary) for value in await self._store.latest("calls", count))
         return sorted(summaries, key=lambda summary: -summary.started_at)
+
+    async def _update(
+        self, sid: str, change: Callable[[Record | None], Record | None]
+    ) -> Record | None:
+        while True:
+            old = await self._store.get("calls", sid)
+            if (record := change(None if old is None else decode(old, Record))) is None:
+                return None
+            new = msgspec.json.encode(record.without_run_time_text())
+            if new == old or await self._store.swap("calls", sid, old, new, KEEP_S):
+                return record
+
+
+S = TypeVar("S", bound=Summary)
+
+
+def decode(value: bytes, kind: type[S]) -> S:
+    call = msgspec.json.decode(value, type=kind)
+    if call.status == "interrupted" and call.ended_at and call.ended_at + RESUMABLE_S < time.time():
+        call.status = "failed"  # it never came back, and the carrier never said why
+    return call

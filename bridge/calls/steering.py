@@ -3,13 +3,12 @@
 import asyncio
 import secrets
 from contextlib import suppress
-from typing import Annotated
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from bridge.calls.call import Call
-from bridge.calls.plan import Ending, Outcome
+from bridge.calls.plan import Ending, Outcome, PhoneNumber
 from bridge.calls.records import IN_PROGRESS, Record
 from bridge.calls.switchboard import Switchboard
 from bridge.errors import BridgeError, InputError
@@ -17,8 +16,6 @@ from bridge.store.base import StoreError
 from bridge.store.sealed import Sealed
 
 REPLY_S = 2.0
-
-PhoneNumber = Annotated[str, Meta(pattern=r"^\+[0-9]{3,15}\Z")]
 
 
 class NoSuchCall(BridgeError):

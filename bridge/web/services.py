@@ -6,11 +6,14 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 
+import aiohttp
 from starlette.requests import HTTPConnection
 
 from bridge import limits
+from bridge.calls.app.driver import AppDriver
 from bridge.calls.call import Exchange
 from bridge.calls.clock import Clock
+from bridge.calls.dialler import Dialler
 from bridge.calls.drivers import Announcer, Drivers
 from bridge.calls.flows.backend import Backend
 from bridge.calls.flows.checks import check_environment, check_voices
@@ -18,7 +21,9 @@ from bridge.calls.flows.driver import FlowDriver
 from bridge.calls.flows.loader import load_flows
 from bridge.calls.flows.model import Flow
 from bridge.calls.handoffs import Handoffs
+from bridge.calls.keys import derived_key
 from bridge.calls.records import Records
+from bridge.calls.results import Results
 from bridge.calls.steering import Steering
 from bridge.calls.switchboard import Switchboard
 from bridge.engines.http import open_session
@@ -32,6 +37,7 @@ from bridge.store.base import Store
 from bridge.store.opening import open_store
 from bridge.store.sealed import Sealed
 from bridge.tasks import Tasks
+from bridge.twilio.rest import Rest
 from bridge.twilio.signatures import Signatures
 
 
@@ -45,6 +51,7 @@ class Services:
     flows: dict[str, Flow]
     switchboard: Switchboard
     steering: Steering
+    dialler: Dialler
     signatures: Signatures
     waiting_sockets: asyncio.Semaphore
 
@@ -78,13 +85,16 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         tasks.spawn(keep_gauges(speech))
 
         sealed = Sealed(store, settings.admin_token)
-        drivers: Drivers = {"say": Announcer(speech), "flow": flow_driver}
+        app_driver = await enter(aclosing(AppDriver(settings, speech.voices, session)))
+        drivers: Drivers = {"say": Announcer(speech), "flow": flow_driver, "app": app_driver}
         exchange = Exchange(speech, Clock(metrics), metrics, settings.lead_ms / 1000)
         switchboard = Switchboard(
             exchange, drivers, Handoffs(sealed), Records(store), settings.max_calls
         )
         steering = Steering(switchboard, sealed)
         tasks.spawn(steering.keep_answering())
+        dialler = await enter(aclosing(build_dialler(settings, switchboard, store, session)))
+        dialler.start()
         yield Services(
             settings,
             metrics,
@@ -94,9 +104,20 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
             flows,
             switchboard,
             steering,
+            dialler,
             Signatures(settings.twilio_auth_token),
             asyncio.Semaphore(limits.WAITING_SOCKETS),
         )
+
+
+def build_dialler(
+    settings: Settings, switchboard: Switchboard, store: Store, session: aiohttp.ClientSession
+) -> Dialler:
+    can_dial = settings.twilio_account_sid and settings.twilio_auth_token and settings.public_url
+    sealed, key = Sealed(store, settings.admin_token), derived_key(settings.admin_token, "results")
+    results = Results(store, sealed, switchboard.records, session, key)
+    carrier = Rest(settings, session) if can_dial else None
+    return Dialler(carrier, switchboard, results, store, settings.admin_token)
 
 
 async def ready_voices(speech: Speech, names: list[str | None], tasks: Tasks) -> None:

@@ -11,6 +11,8 @@ from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket
 
 from bridge.calls.plan import KINDS, Outcome, Plan
+from bridge.calls.records import OVER
+from bridge.calls.switchboard import STATUS
 from bridge.errors import BridgeError, InputError
 from bridge.store.base import StoreError
 from bridge.twilio import twiml, wire
@@ -24,7 +26,6 @@ log = structlog.get_logger()
 VOICE_PATH = "/twilio/voice"
 STREAM_PATH = "/twilio/stream"
 ACTION_PATH = "/twilio/action"
-OVER = ("completed", "busy", "failed", "no-answer", "canceled")
 MOST_ASKS = 8
 
 
@@ -71,12 +72,14 @@ async def stream(websocket: WebSocket) -> None:
 
 async def action(request: Request) -> Response:
     """The stream has closed: hang up, transfer, or connect another if it broke."""
-    switchboard = services_of(request).switchboard
+    switchboard, dialler = services_of(request).switchboard, services_of(request).dialler
     fields = await fields_of(request)
+    sid = fields.get("CallSid", "")
     if fields.get("CallStatus") in OVER:
+        await dialler.ended(sid, fields["CallStatus"])
         return Xml(twiml.hang_up())
     try:
-        plan = await switchboard.next_for(fields.get("CallSid", ""))
+        plan = await switchboard.next_for(sid)
         if plan and not plan.ending:
             return await connect(request, plan)
     except StoreError:
@@ -89,7 +92,9 @@ async def action(request: Request) -> Response:
     except InputError:  # its flow, app or voice is gone
         plan = None
 
-    if plan and plan.ending and plan.ending.outcome is Outcome.HANGUP:
+    outcome = plan.ending.outcome if plan and plan.ending else Outcome.FAILED
+    await dialler.ended(sid, STATUS[outcome])
+    if outcome is Outcome.HANGUP:
         return Xml(twiml.hang_up())
     number = (
         plan

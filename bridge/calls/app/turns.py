@@ -1,0 +1,93 @@
+"""What an app gives a call to say or play, from its first message until it is over."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from bridge.calls.app.messages import Cue, Text
+from bridge.calls.utterance import Utterance
+from bridge.errors import InputError
+from bridge.speech.script import Script, check_length
+
+SENTENCE_END_S = 0.3
+LAPSE_S = 2.0
+SENTENCE_END = re.compile(r"""(\D\.|[!?…])["'”»)]*\Z""")  # "$12." may yet become "$12.50"
+
+
+class Turn:
+    def __init__(self, cue: Cue) -> None:
+        self.cue = cue
+        self.chars = 0
+        self.seconds = 0.0  # heard so far
+        self.utterance: Utterance | None = None  # the latest, of a recording that loops
+        self.over = False
+        self.ended = False  # the app will add nothing to it
+
+    def end(self) -> None:
+        self.ended = True
+
+
+class Reply(Turn):
+    """Text that comes token by token, until `last` or a long pause."""
+
+    def __init__(self, cue: Text, voice: str | None) -> None:
+        super().__init__(cue)
+        self.voice = voice
+        self._script: Script | None = None
+        self._held: list[str] = []
+        self._tail = ""
+        self._too_long = False
+        self._timers: list[asyncio.TimerHandle] = []
+
+    def takes(self, text: Text) -> bool:
+        """Whether a token is one of this reply's. Only an `id` can prove it after a lapse."""
+        if self.ended:
+            return self.cut_off and text.id is not None and text.id == self.cue.id
+        return text.id in (None, self.cue.id)
+
+    @property
+    def cut_off(self) -> bool:
+        heard = self.utterance and self.utterance.heard
+        return self.over and (not heard or heard.interrupted)
+
+    def begin(self, script: Script) -> None:
+        self._script = script
+        script.write("".join(self._held))
+        self._held.clear()
+        if self.ended:
+            script.end()
+
+    def write(self, token: str) -> None:
+        self._stop_timers()
+        later = asyncio.get_running_loop().call_later
+        self._timers.append(later(LAPSE_S, self.end))
+        if self.over or self._too_long or not token:
+            return
+        try:
+            check_length(self.chars + len(token))
+        except InputError:
+            self._too_long = True  # a shorter token might fit, and would be out of place
+            raise
+        self.chars += len(token)
+        self._tail = (self._tail + token)[-8:]
+        if self._script:
+            self._script.write(token)
+        else:
+            self._held.append(token)
+        if SENTENCE_END.search(self._tail):
+            # A stop ends a sentence only once a space follows, which may be the next token's.
+            self._timers.append(later(SENTENCE_END_S, self._close_sentence))
+
+    def end(self) -> None:
+        super().end()
+        self._stop_timers()
+        if self._script:
+            self._script.end()
+
+    def _close_sentence(self) -> None:
+        with suppress(InputError):
+            self.write(" ")
+
+    def _stop_timers(self) -> None:
+        while self._timers:
+            self._timers.pop().cancel()
