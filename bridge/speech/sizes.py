@@ -38,5 +38,5 @@ def check_size(seconds: float, format: Format) -> None:
     if seconds > (most_s := format.seconds(limits.WHOLE_AUDIO_BYTES)):
         raise InputError(
             f"The audio would be over the limit of {most_s:,.0f} s at {format.rate} Hz:"
-            " split the text, or stream it"
+            " split the text"
         )
