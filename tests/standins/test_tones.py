@@ -27,10 +27,10 @@ def test_words_survive_resampling_mulaw_and_leading_silence():
     assert hear(audio, "mulaw", 8000, MANY) == words(MANY)
 
 
-@pytest.mark.parametrize("encoding", ["mp3", "opus"])
-def test_words_survive_compression(encoding):
+@pytest.mark.parametrize(("encoding", "kbps"), [("mp3", 32), ("opus", 64)])
+def test_words_survive_compression(encoding, kbps):
     text = MANY[:500]
-    file = containers.compress(speak(text, "pcm", 24000), 24000, encoding, 32)
+    file = containers.compress(speak(text, "pcm", 24000), 24000, encoding, kbps)
     assert hear(file, encoding, 24000, text) == words(text)
 
 

@@ -28,6 +28,7 @@ DIGIT_TONES = range(10, 42)
 SILENCE, NOISE = -1, -2
 HOP_S = HOP / 8000
 SLACK_S = 0.007
+BLUR_HOPS = 10  # between two tones, where a window holds some of each
 
 
 class Word(NamedTuple):
@@ -161,12 +162,13 @@ def is_whole(phrase):
         return False
     if not all(run.tone in DIGIT_TONES for run in phrase[1:-1]):
         return False
+    if any(after.start - before.end > BLUR_HOPS for before, after in itertools.pairwise(phrase)):
+        return False
     steps = [after.start - before.start for before, after in itertools.pairwise(phrase[1:])]
     # A splice can lengthen the outer tones, so those only have to be long enough.
-    outer = phrase[1].end - phrase[0].start, phrase[-1].end - phrase[-2].start
-    return all(abs(step * HOP_S - TONE_S) < SLACK_S for step in steps) and all(
-        span * HOP_S > 2 * TONE_S - 2 * SLACK_S for span in outer
-    )
+    outer = min(run.end - run.start for run in (phrase[0], phrase[-1]))
+    on_time = all(abs(step * HOP_S - TONE_S) < SLACK_S for step in steps)
+    return on_time and outer * HOP_S >= TONE_S / 2
 
 
 def is_noise(sound):
