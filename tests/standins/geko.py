@@ -46,13 +46,15 @@ class Geko(Vendor):
     voices = ("Aigerim", "Arman")
     cold_start_s = 0  # what the next request waits; /health counts as one
     health_checks = 0
+    wav_header = "44"  # one of containers.WAV_HEADERS
 
     def app(self):
         app = web.Application()
         app.router.add_get("/health", self.health)
         app.router.add_get("/v1/models", self.models)
         app.router.add_get("/v1/voices", self.list_voices)
-        app.router.add_post("/v1/tts/stream", self.streamed)
+        app.router.add_post("/v1/tts", self.speech)
+        app.router.add_post("/v1/tts/stream", self.speech)
         return app
 
     async def wake(self):
@@ -72,7 +74,7 @@ class Geko(Vendor):
         voices = [{"name": name, "gender": "", "style": "", "best_for": ""} for name in self.voices]
         return web.json_response({"model": MODEL, "voices": voices})
 
-    async def streamed(self, request):
+    async def speech(self, request):
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
         if scheme != "Bearer" or key not in self.keys or key in self.revoked:
             return error(401, "Invalid API key")
@@ -93,13 +95,18 @@ class Geko(Vendor):
         if strikes_first(fault, "refuse") or strikes_first(fault, "json"):
             return error(fault.status if fault.kind == "refuse" else 200, "It failed")
         self.billed_chars += len(speech.text)
-        return await self.stream(request, HEADERS, self.frames(speech.text, rate, fault), spoilt)
+        if request.path == "/v1/tts":
+            headers = {"content-type": "audio/wav", "x-tokay-chars": str(len(speech.text))}
+            files = (each[4:] async for each in self.frames([speech.text], rate, fault))
+            return await self.stream(request, headers, files, lambda kind: spoilt(kind)[4:])
+        sentences = re.split(r"(?<=[.!?])\s+", speech.text)
+        return await self.stream(request, HEADERS, self.frames(sentences, rate, fault), spoilt)
 
-    async def frames(self, text, rate, fault):
+    async def frames(self, sentences, rate, fault):
         """One whole WAV for each sentence. A fault strikes inside the first."""
-        for sentence in re.split(r"(?<=[.!?])\s+", text):
+        for sentence in sentences:
             audio = tones.speak(sentence, "pcm", rate, self.gain)
-            whole, made = frame(containers.wav(audio, rate)), 0
+            whole, made = frame(containers.wav(audio, rate, self.wav_header)), 0
             try:
                 async for chunk, _ in self.pace(audio, len(audio) / rate / 2, fault):
                     made += len(chunk)

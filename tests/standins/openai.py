@@ -27,6 +27,8 @@ class OpenAI(Vendor):
     keys = ("sk-standin",)
     model = "tts-1"
     voices = ("alloy", "echo")
+    wav_header = "44"  # one of containers.WAV_HEADERS
+    endless = False  # the header leaves the length open
 
     def app(self):
         app = web.Application()
@@ -46,17 +48,14 @@ class OpenAI(Vendor):
             return error(400, str(invalid))
         if speech.model != self.model or speech.voice not in self.voices:
             return error(400, "No such model or voice")
-        rate = self.rate or 24000
-        fault = self.begin(Synthesis(speech.input, speech.voice, "wav", rate, key, request.path))
+        rate, form = self.rate or 24000, speech.response_format
+        fault = self.begin(Synthesis(speech.input, speech.voice, form, rate, key, request.path))
         if strikes_first(fault, "refuse") or strikes_first(fault, "json"):
             return error(fault.status if fault.kind == "refuse" else 200, "It failed")
         self.billed_chars += len(speech.input)
         audio = tones.speak(speech.input, "pcm", rate, self.gain)
-        header = (
-            containers.wav(audio, rate).removesuffix(audio)
-            if speech.response_format == "wav"
-            else b""
-        )
+        file = containers.wav(audio, rate, self.wav_header, endless=self.endless)
+        header = file.removesuffix(audio) if form == "wav" else b""
 
         async def body():
             yield header
@@ -64,4 +63,4 @@ class OpenAI(Vendor):
                 yield chunk
 
         # A WAV has no frames to spoil, so any other fault leaves it shorter than its header says.
-        return await self.stream(request, {"content-type": "audio/wav"}, body(), lambda _: b"")
+        return await self.stream(request, {"content-type": f"audio/{form}"}, body(), lambda _: b"")
