@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from bridge.twilio.phone import Phone, Recording
 
 LONGEST_S = 600
+FAILURES = ("apology", "refused")
 
 
 @click.command()
@@ -53,34 +54,48 @@ def call(
     if output:
         save(recording, output)
     report(recording)
-    if recording.gaps or recording.rejected or recording.ending in ("apology", "refused"):
+    is_mute = not recording.audio and recording.ending != "transfer"
+    if recording.gaps or recording.rejected or is_mute or recording.ending in FAILURES:
         raise SystemExit(1)
 
 
 async def dial(phone: "Phone", query: dict[str, str], keys: str) -> "Recording":
-    import aiohttp
-
     recording = await phone.call(query, keys, longest_s=LONGEST_S)
     if recording.ending == "refused" and not recording.streams:
-        hint = "" if "HTTP" in recording.detail else ". Is `bridge serve` running?"
+        hint = ". Is `bridge serve` running?" if recording.detail.startswith("no TwiML") else ""
         raise click.ClickException(f"The call was not answered: {recording.detail}{hint}")
-    async with (
-        aiohttp.ClientSession(headers={"authorization": f"Bearer {phone.admin_token}"}) as session,
-        session.get(f"{phone.base_url}/v1/calls/{recording.sid}") as response,
-    ):
-        timeline = (await response.json())["timeline"] if response.ok else []
-    for event in timeline:
+    for event in await timeline(phone, recording.sid):
         match event:
             case {"event": "said"}:
                 cut = " [interrupted]" if event.get("interrupted") else ""
-                click.echo(f"bridge: {event.get('heard', '[secret]')}{cut}")
+                guess = " [estimated]" if event.get("certainty") == "estimated" else ""
+                heard = "[secret]" if event.get("heard") is None else event["heard"]
+                click.echo(f"bridge: {heard}{cut}{guess}")
             case {"event": "played"}:
                 click.echo("bridge: [a recording]")
             case {"event": "key"}:
-                click.echo(f"caller: {event.get('key', '[secret]')}")
+                click.echo(f"caller: {event.get('key') or '[secret]'}")
             case {"event": "error" | "failover"}:
                 click.echo(f"[{event['event']}: {event.get('detail')}]")
     return recording
+
+
+async def timeline(phone: "Phone", sid: str) -> list[dict[str, object]]:
+    import aiohttp
+
+    try:
+        async with aiohttp.request(
+            "GET",
+            f"{phone.base_url}/v1/calls/{sid}",
+            headers={"authorization": f"Bearer {phone.admin_token}"},
+            timeout=aiohttp.ClientTimeout(total=10),
+            raise_for_status=True,
+        ) as response:
+            return list((await response.json())["timeline"])
+    except (aiohttp.ClientError, OSError) as error:
+        cause = getattr(error, "status", type(error).__name__)
+        click.echo(f"The bridge did not give its record of the call ({cause}).", err=True)
+        return []
 
 
 def save(recording: "Recording", path: Path) -> None:

@@ -2,5 +2,6 @@
 
 from bridge.twilio.phone.dialer import Dialled, Phone
 from bridge.twilio.phone.ear import Recording
+from bridge.twilio.phone.handset import Handset
 
-__all__ = ["Dialled", "Phone", "Recording"]
+__all__ = ["Dialled", "Handset", "Phone", "Recording"]

@@ -3,7 +3,7 @@ import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urljoin
 from xml.etree import ElementTree
 
 import aiohttp
@@ -15,7 +15,7 @@ from bridge.tasks import now
 from bridge.twilio.phone.ear import BYTES_PER_S, Recording
 from bridge.twilio.phone.handset import ACCOUNT_SID, FRAME_S, Handset
 
-WEBHOOK_S = 15
+TIMEOUT = aiohttp.ClientTimeout(total=15)  # for a webhook or a handshake
 MOST_DOCUMENTS = 50
 PARAMETER_CHARS = 500
 QUIET_S = 0.7  # longer than the wait between one step's prompt and the next's
@@ -66,15 +66,11 @@ class Phone:
         """`target` is the webhook's query, or its whole URL. Leaving the block drops the line."""
         origin = self.public_url or self.base_url
         url = target if isinstance(target, str) else f"{origin}/twilio/voice?{urlencode(target)}"
-        # Twilio's requests don't share connections, so each may reach another instance.
-        async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(force_close=True)
-        ) as session:
-            line = Dialled(self, session, url, call_sid or f"CA{secrets.token_hex(16)}", form or {})
-            try:
-                yield line
-            finally:
-                await line.aclose()
+        line = Dialled(self, url, call_sid or f"CA{secrets.token_hex(16)}", form or {})
+        try:
+            yield line
+        finally:
+            await line.aclose()
 
     def credentials(self, url: str, fields: Mapping[str, str]) -> dict[str, str]:
         if self.auth_token:
@@ -86,27 +82,24 @@ class Phone:
         return {"authorization": f"Bearer {self.admin_token}"} if self.admin_token else {}
 
     def delivered(self, url: str) -> URL:
-        """Where a public URL really is, as a proxy would know."""
-        path = url.replace("ws", "http", 1) if url.startswith("ws") else url
-        return URL(self.base_url + URL(path, encoded=True).raw_path_qs, encoded=True)
+        """Where a public URL really is, as a proxy would know. Nothing goes anywhere else."""
+        address = url.replace("ws", "http", 1) if url.startswith("ws") else url
+        if self.public_url and not address.startswith(f"{self.public_url}/"):
+            raise Unanswered(f"{url.partition('?')[0]} is not under {self.public_url}")
+        return URL(self.base_url + URL(address, encoded=True).raw_path_qs, encoded=True)
 
 
 class Dialled:
     """A call in progress, which follows the bridge's TwiML until that ends it."""
 
-    def __init__(
-        self,
-        phone: Phone,
-        session: aiohttp.ClientSession,
-        url: str,
-        sid: str,
-        form: Mapping[str, str],
-    ) -> None:
+    def __init__(self, phone: Phone, url: str, sid: str, form: Mapping[str, str]) -> None:
         self.sid = sid
         self.recording = Recording(sid)
         self.handset: Handset | None = None
+        self.handset_class = Handset  # for the streams still to open
         self._phone = phone
-        self._session = session
+        self._carrier: aiohttp.ClientSession | None = None
+        self._silent_since = 0.0
         self._fields = {
             "AccountSid": ACCOUNT_SID,
             "CallSid": sid,
@@ -148,6 +141,12 @@ class Dialled:
         if self.handset:
             await self.handset.stop()
 
+    async def reset(self) -> None:
+        """Break the stream, with no `stop` and no closing handshake. The caller is still there."""
+        if self.handset and self._carrier:
+            self.handset.reads = True
+            await self._carrier.close()
+
     async def ended(self) -> Recording:
         await asyncio.shield(self._following)
         return self.recording
@@ -172,7 +171,8 @@ class Dialled:
             for _ in range(MOST_DOCUMENTS):
                 if url is None:
                     break
-                url = await self._obey(await self._fetch(url))
+                following = await self._obey(await self._fetch(url))
+                url = following and urljoin(url, following)
             else:
                 raise Unanswered("the TwiML goes round in circles")
         except Unanswered as error:
@@ -183,15 +183,19 @@ class Dialled:
 
     async def _fetch(self, url: str) -> ElementTree.Element:
         try:
-            async with self._session.post(
+            # Twilio's requests don't share connections, so each may reach another instance.
+            async with aiohttp.request(
+                "POST",
                 self._phone.delivered(url),
                 data=self._fields,
                 headers=self._phone.credentials(url, self._fields),
-                timeout=aiohttp.ClientTimeout(total=WEBHOOK_S),
+                timeout=TIMEOUT,
             ) as response:
                 body = await response.text()
-            if response.status != 200 or response.content_type != "text/xml":
+            if response.status != 200:
                 raise Unanswered(f"HTTP {response.status}: {body[:500]}")
+            if response.content_type != "text/xml":
+                raise Unanswered(f"HTTP 200 with {response.content_type}, not text/xml")
             return ElementTree.fromstring(body)
         except (aiohttp.ClientError, OSError, ElementTree.ParseError) as error:
             raise Unanswered(
@@ -200,10 +204,12 @@ class Dialled:
 
     async def _obey(self, response: ElementTree.Element) -> str | None:
         """Run a document's verbs, and return the URL of the next one."""
-        if self._fields["CallStatus"] == "completed":
-            return None
-        self._fields["CallStatus"] = "in-progress"
+        if response.tag != "Response":
+            raise Unanswered(f"TwiML starts with <Response>, not <{response.tag}>")
         for verb in response:
+            if self._fields["CallStatus"] == "completed":
+                break
+            self._fields["CallStatus"] = "in-progress"
             match verb.tag:
                 case "Connect" if (stream := verb.find("Stream")) is not None:
                     await self._stream(stream)
@@ -216,7 +222,8 @@ class Dialled:
                 case "Say":
                     self.recording.ending, self.recording.detail = "apology", verb.text or ""
                 case "Dial":
-                    self.recording.ending, self.recording.detail = "transfer", verb.text or ""
+                    number = "".join(verb.itertext()).strip()
+                    self.recording.ending, self.recording.detail = "transfer", number
                     break
                 case "Hangup" | "Reject":
                     break
@@ -233,13 +240,24 @@ class Dialled:
         if any(len(name + value) >= PARAMETER_CHARS for name, value in parameters.items()):
             raise Unanswered(f"a stream's parameter must be under {PARAMETER_CHARS} characters")
         headers = self._phone.credentials(url, {}) if self._phone.auth_token else {}
+        address = self._phone.delivered(url)
         with suppress(aiohttp.ClientError, OSError):  # Twilio goes on to the action
-            async with self._session.ws_connect(
-                self._phone.delivered(url), headers=headers
-            ) as socket:
-                self.recording.streams += 1
-                self.handset = Handset(socket, self.recording, self._phone.buffer_ms / 1000)
-                try:
-                    await self.handset.run(parameters)
-                finally:
-                    self.handset = None
+            async with (
+                aiohttp.ClientSession(timeout=TIMEOUT) as self._carrier,
+                self._carrier.ws_connect(address, headers=headers) as socket,
+            ):
+                if self._fields["CallStatus"] != "completed":
+                    await self._listen(socket, parameters)
+
+    async def _listen(
+        self, socket: aiohttp.ClientWebSocketResponse, parameters: dict[str, str]
+    ) -> None:
+        self.recording.streams += 1
+        self.handset = self.handset_class(socket, self.recording, self._phone.buffer_ms / 1000)
+        ear = self.handset.ear
+        ear.silent_since = self._silent_since or now()
+        try:
+            await self.handset.run(parameters)
+        finally:
+            self.handset = None
+            self._silent_since = ear.dry_at or ear.silent_since

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 BYTES_PER_S = 8000
 PAYLOAD_BYTES = 160
+MOST_QUEUED_S = 600
 SILENCE = b"\xff"
 CONTENT = {"media": "payload", "mark": "name"}
 
@@ -17,7 +18,7 @@ class Recording:
     audio: bytearray = field(default_factory=bytearray)  # mu-law, as played, with its silences
     first_audio_s: float | None = None  # from the first `start`
     gaps: list[float] = field(default_factory=list)  # silences in mid-sentence
-    pauses: list[float] = field(default_factory=list)  # silences after a mark
+    pauses: list[float] = field(default_factory=list)  # silences after a mark, or between streams
     most_queued_s: float = 0.0
     clears: int = 0
     rejected: list[str] = field(default_factory=list)
@@ -38,10 +39,12 @@ class Ear:
         self._last_event = ""
         self._run_bytes = 0  # since the last silence
         self.dry_at = 0.0
+        self.silent_since = now  # earlier, if another stream of the call came before
 
     @property
     def is_between_sentences(self) -> bool:
-        return self._last_event != "media" and not self._marks
+        """Speech has played up to a mark. After a `clear`, the answer is still to come."""
+        return self._last_event == "mark" and self._run_bytes > 0 and not self._marks
 
     def receive(self, text: str | bytes, now: float) -> None:
         try:
@@ -90,16 +93,19 @@ class Ear:
     def _play(self, payload: bytes, now: float) -> None:
         if len(payload) != PAYLOAD_BYTES:
             raise ValueError(f"a payload of {len(payload)} bytes")
+        if self.dry_at - now > MOST_QUEUED_S:
+            raise ValueError("more than ten minutes of audio queued")
         recording = self._recording
         if recording.first_audio_s is None:
             recording.first_audio_s = now - self._started_at
         if now >= self.dry_at:
-            silent_s = now + self._buffer_s - (self.dry_at or self._started_at)
+            silent_s = now + self._buffer_s - (self.dry_at or self.silent_since)
             if recording.audio:
                 recording.audio += SILENCE * round(silent_s * BYTES_PER_S)
-                (recording.gaps if self._last_event == "media" else recording.pauses).append(
-                    silent_s
-                )
+                if self._last_event == "media":
+                    recording.gaps.append(silent_s)
+                elif self._run_bytes or not self.dry_at:  # silence after `clear` was asked for
+                    recording.pauses.append(silent_s)
             self.dry_at, self._run_bytes = now + self._buffer_s, 0
         recording.audio += payload
         self._run_bytes += len(payload)

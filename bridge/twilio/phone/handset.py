@@ -16,13 +16,16 @@ QUIET_FRAME = base64.b64encode(SILENCE * PAYLOAD_BYTES).decode()
 
 
 class Handset:
-    """Twilio's end of one stream."""
+    """Twilio's end of one stream. Tests turn its habits off, or override `greet`."""
+
+    sends_audio = True
+    echoes_marks = True
+    reads = True  # pings go unanswered too while this is off
 
     def __init__(
         self, socket: aiohttp.ClientWebSocketResponse, recording: Recording, buffer_s: float
     ) -> None:
         self.socket = socket
-        self.sends_audio = self.echoes_marks = True
         self._recording = recording
         self._stream_sid = f"MZ{secrets.token_hex(16)}"
         self._numbers = map(str, itertools.count(1))
@@ -30,6 +33,20 @@ class Handset:
 
     async def run(self, parameters: dict[str, str]) -> None:
         """Return when the socket has closed."""
+        await self.greet(parameters)
+        ticking = asyncio.create_task(self._tick())
+        try:
+            async for message in self.socket:
+                while not (self.reads or self.socket.closed):
+                    await asyncio.sleep(FRAME_S)
+                if message.type is not aiohttp.WSMsgType.ERROR:
+                    self.ear.receive(message.data, now())
+        finally:
+            self.ear.stop(now())
+            ticking.cancel()
+            await asyncio.wait([ticking])
+
+    async def greet(self, parameters: dict[str, str]) -> None:
         await self.send_text(
             json.dumps({"event": "connected", "protocol": "Call", "version": "1.0.0"})
         )
@@ -42,14 +59,6 @@ class Handset:
             mediaFormat={"encoding": "audio/x-mulaw", "sampleRate": 8000, "channels": 1},
             customParameters=parameters,
         )
-        ticking = asyncio.create_task(self._tick())
-        try:
-            async for message in self.socket:
-                if message.type is not aiohttp.WSMsgType.ERROR:
-                    self.ear.receive(message.data, now())
-        finally:
-            ticking.cancel()
-            self.ear.stop(now())
 
     async def send(self, event: str, **content: object) -> None:
         message = {
@@ -64,6 +73,7 @@ class Handset:
             await self.socket.send_str(text)
 
     async def stop(self) -> None:
+        self.ear.stop(now())
         await self.send("stop", accountSid=ACCOUNT_SID, callSid=self._recording.sid)
         await self.socket.close()
 
