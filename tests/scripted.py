@@ -109,12 +109,12 @@ class Studio:
         return self.metrics.registry.get_sample_value(name, labels) or 0
 
     @asynccontextmanager
-    async def call(self, **behaviour):
-        """A call that the test drives itself. It ends with the block, if not before."""
+    async def call(self, plan=None, drive=lambda _: asyncio.sleep(1e6), **behaviour):
+        """By default the test drives the call itself. It ends with the block, if not before."""
         line = Line(**behaviour)
-        plan = Plan(kind="say", target="", sid="CA1")
+        plan = plan or Plan(kind="say", target="", sid="CA1")
         call = line.call = Call(self.exchange, line, plan, Record.of(plan, "in-progress"))
-        line.running = asyncio.create_task(call.run(lambda _: asyncio.sleep(1e6)))
+        line.running = asyncio.create_task(call.run(drive))
         try:
             yield call, line
         finally:

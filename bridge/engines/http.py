@@ -31,6 +31,8 @@ def reaching(engine: str) -> Iterator[None]:
 async def read_at_most(response: aiohttp.ClientResponse, limit_bytes: int) -> bytes:
     """The body, or its first `limit_bytes`."""
     body = bytearray()
-    while len(body) < limit_bytes and (part := await response.content.read(limit_bytes - len(body))):
+    while len(body) < limit_bytes and (
+        part := await response.content.read(limit_bytes - len(body))
+    ):
         body += part
     return bytes(body)

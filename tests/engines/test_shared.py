@@ -133,7 +133,7 @@ async def test_cancelling_at_any_step_releases_everything(rig):
     await rig.check_idle()
 
 
-@remote_engines
+@pytest.mark.parametrize("rig", ["kova", "openai"], indirect=True)  # Geko sends whole sentences
 async def test_audio_flows_before_the_end(rig):
     rig.vendor.fail("stall", after_s=2)
     async with aclosing(rig.engine.synthesize(request(rig.engine, f"{TEXT} {TEXT}"))) as events:
