@@ -16,6 +16,7 @@ from bridge.web.bodies import Json, read_json
 from bridge.web.services import services_of
 
 UNCACHED = {"cache-control": "no-store"}
+FREE_ENGINE = "piper"
 
 
 class Draft(Struct):
@@ -53,8 +54,8 @@ async def status(request: Request) -> Response:
         "refusal": switchboard.refusal(),
         "live_calls": len(switchboard.live),
         "max_calls": services.settings.max_calls,
-        "billed": total(metrics.billed),
-        "saved": total(metrics.saved),
+        "billed": total(metrics.billed, leave_out=FREE_ENGINE),
+        "saved": total(metrics.saved, leave_out=FREE_ENGINE),
         "failovers": total(metrics.failovers),
         "gaps": total(metrics.gaps),
         "first_audio": [each._asdict() for each in metrics.recent_first_audio],
@@ -80,9 +81,13 @@ async def reading(request: Request) -> Response:
     )
 
 
-def total(counter: Counter) -> float:
-    samples = (sample for family in counter.collect() for sample in family.samples)
-    return sum(sample.value for sample in samples if sample.name.endswith("_total"))
+def total(counter: Counter, leave_out: str = "") -> float:
+    return sum(
+        sample.value
+        for family in counter.collect()
+        for sample in family.samples
+        if sample.name.endswith("_total") and sample.labels.get("engine") != leave_out
+    )
 
 
 routes = [

@@ -11,7 +11,7 @@ const TONES = { [LIVE]: "live", transferred: "good", interrupted: "warn", failed
 
 export function callList() {
   const list = h("div.calls");
-  const none = empty("No calls yet", ["Make one on the ", h("a", { href: "#phone" }, "phone"), "."]);
+  const none = empty("No calls yet", h("a", { href: "#phone" }, "Make one from this browser"));
   const more = h("button.more", { hidden: true, onclick: showMore });
   const search = h("input", {
     type: "search",
@@ -61,7 +61,7 @@ export function callList() {
 }
 
 function searchable({ sid, from, to, name, status }) {
-  return [sid, from, to, name, status, status === LIVE && "live"].filter(Boolean).join(" ").toLowerCase();
+  return [sid, from, to, name, status === LIVE ? "live" : status].join(" ").toLowerCase();
 }
 
 function callRow(sid) {

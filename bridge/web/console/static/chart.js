@@ -17,10 +17,11 @@ export function firstAudioChart(points) {
     svg("line", { x1: 0, x2: "100%", y1: heightOf(seconds), y2: heightOf(seconds) }),
     svg("text", { x: -8, y: heightOf(seconds) }, delay(seconds)),
   ]);
+  const spacing = 100 / points.length;
   const dots = points.map(({ at, seconds, entrance, source }, index) =>
     svg(
       "circle",
-      { class: source, r: 4, cx: `${(100 * (index + 0.5)) / points.length}%`, cy: heightOf(seconds) },
+      { class: source, r: 4, cx: `${(index + 0.5) * spacing}%`, cy: heightOf(seconds) },
       svg("title", `${delay(seconds)} · ${SOURCES[source]} · ${entrance} · ${timeOfDay(at)}`),
     ),
   );

@@ -17,8 +17,8 @@ export function connectView(setup) {
         "div.stack.roomy",
         !setup.public_url &&
           warning("BRIDGE_PUBLIC_URL", [
-            "These use this page’s address. Set it to the https:// origin at which Vapi and ",
-            "Twilio reach the bridge, such as a tunnel’s.",
+            "Until it is, the URLs below use this page’s address. Set it to the https:// origin ",
+            "at which Vapi and Twilio reach the bridge.",
           ]),
         h("div.halves", vapiCard(setup, url), twilioCard(setup, url)),
       ),
@@ -38,7 +38,7 @@ function vapiCard({ voices, token }, url) {
   }
 
   return snippetCard("Vapi", {
-    advice: "Merge this into your assistant. The copy has the real token, which can only synthesize.",
+    advice: "Merge this into your assistant. The copy has the token, which can only synthesize.",
     fields: [field("Voice", voice)],
     shown: () => assistant(MASK),
     copied: () => assistant(token),
@@ -46,8 +46,9 @@ function vapiCard({ voices, token }, url) {
 }
 
 function twilioCard({ flows, apps, voices, checks_signatures: checksSignatures }, url) {
+  const simplestFirst = Object.entries(flows).sort(([, a], [, b]) => a.length - b.length);
   const targets = [
-    ...Object.entries(flows).map(([name, variables]) => [
+    ...simplestFirst.map(([name, variables]) => [
       `${name} (flow)`,
       [["flow", name], ...variables.map((variable) => [variable, variable.toUpperCase()])],
     ]),
@@ -56,13 +57,14 @@ function twilioCard({ flows, apps, voices, checks_signatures: checksSignatures }
   ];
   const target = h("select", targets.map(([label], index) => option(index, label)));
   const voice = voiceSelect(voices, "Default");
-  const webhook = () => url("/twilio/voice", [...targets[target.value][1], ["voice", voice.value]]);
+  const query = () => [...targets[target.value][1], ["voice", voice.value]];
+  const webhook = () => url("/twilio/voice", query());
   return snippetCard("Twilio", {
-    advice: "In your number’s voice settings, set “A call comes in” to this webhook, by HTTP POST.",
+    advice: "In your number’s settings, set “A call comes in” to this webhook, by HTTP POST.",
     fields: [field("Answer with", target), field("Voice", voice)],
     shown: webhook,
     copied: webhook,
-    note: !checksSignatures && warning("TWILIO_AUTH_TOKEN", "Twilio’s calls are refused until it is."),
+    note: !checksSignatures && warning("TWILIO_AUTH_TOKEN", "Until it is, Twilio is refused."),
   });
 }
 

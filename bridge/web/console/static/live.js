@@ -20,7 +20,7 @@ export function liveView() {
   async function refresh() {
     try {
       const { now, ...status } = await get("/console/status");
-      fill(scope, `${status.instance}, since it started. Any others keep their own figures.`);
+      fill(scope, `Figures since it started. Its id is ${status.instance}.`);
       showTiles(status);
       showChart(status.first_audio);
       showEngines(status.engines);
@@ -55,12 +55,13 @@ export function liveView() {
 function tilesOf({ billed, saved, gaps, failovers, refusal, first_audio: points, ...status }) {
   const tile = (label, value, note) =>
     h("div.card", h("dt", label), h("dd.figure", value), h("dd.hint", note));
+  const room = `of ${count(status.max_calls)} at most`;
   const share = saved && Math.round((100 * saved) / (saved + billed));
   return [
     tile(
       "Live calls",
       count(status.live_calls),
-      refusal ? badge(`Refusing calls: ${refusal}`, "bad") : `of ${count(status.max_calls)} at most`,
+      refusal ? badge(`Refusing calls: ${refusal}`, "bad") : room,
     ),
     points.length
       ? tile(
@@ -70,7 +71,7 @@ function tilesOf({ billed, saved, gaps, failovers, refusal, first_audio: points,
         )
       : tile("First audio, median", "–", "Nothing said yet"),
     tile("Characters billed", count(billed), `${count(saved)} saved (${share}%)`),
-    tile("Gaps heard", count(gaps), `Retries and fallbacks: ${count(failovers)}`),
+    tile("Gaps heard", count(gaps), `Failovers: ${count(failovers)}`),
   ];
 }
 

@@ -91,7 +91,7 @@ export function phoneView(setup) {
   return {
     element: h(
       "div",
-      heading("Phone", "Call this bridge as Twilio does, and hear the 8 kHz audio a caller gets."),
+      heading("Phone", "Call this bridge as Twilio does, and hear the 8\u00a0kHz stream itself."),
       h(
         "div.phone",
         h("form.card.handset", { onsubmit }, target.element, typed, keypad, button),

@@ -39,8 +39,8 @@ export function signInView(linkProblem) {
     h("button.primary", "Sign in"),
     h(
       "p.hint",
-      ["It is ", h("code", "BRIDGE_ADMIN_TOKEN"), ". If you set none, the bridge made one and "],
-      "said where it is when it started.",
+      ["Use ", h("code", "BRIDGE_ADMIN_TOKEN"), ". If that is not set, "],
+      [h("code", "bridge serve"), " shows the token, or where it is kept, as it starts."],
     ),
   );
 }

@@ -1,7 +1,7 @@
 // What the caller has heard and pressed, with the words lighting up as they are played.
 
-import { delay, SOURCES } from "./format.js";
 import { empty, fill, h, whenChanged } from "./dom.js";
+import { delay, SOURCES } from "./format.js";
 
 export function transcript() {
   const past = h("div.lines", { role: "log" });
@@ -10,16 +10,21 @@ export function transcript() {
   const idle = empty("No call yet", "Press Call. The words light up here as you hear them.");
   const element = h("div.transcript", { tabindex: 0 }, idle, past, present, closing);
   const follow = () => (element.scrollTop = element.scrollHeight);
+  const shown = new Set();
 
   const show = whenChanged(({ timeline, speaking }) => {
-    // Lines are only added, so that a screen reader says each once.
-    past.append(...linesOf(timeline).slice(past.children.length));
+    // Lines are only added: a screen reader says each once, and a long call's record drops some.
+    for (const [id, line] of linesOf(timeline)) {
+      if (!shown.has(id)) past.append(line);
+      shown.add(id);
+    }
     fill(present, speaking?.words.length > 0 && spoken(speaking));
     follow();
   });
 
   function begin() {
     idle.remove();
+    shown.clear();
     [past, present, closing].forEach((part) => fill(part));
   }
 
@@ -32,19 +37,19 @@ export function transcript() {
   return { element, begin, show, end };
 }
 
-function linesOf(timeline) {
+function* linesOf(timeline) {
   let firstAudio = null;
-  return timeline.flatMap((entry) => {
-    if (entry.event === "first_audio") firstAudio = entry;
-    if (entry.event !== "said") return aside(entry) ?? [];
-    if (entry.interrupted && !entry.seconds) return []; // skipped before any of it was played
-    const line = said(entry, firstAudio);
-    firstAudio = null;
-    return line;
-  });
+  for (const entry of timeline) {
+    const { at_s, event, step, key, seconds } = entry;
+    const line = event === "said" ? said(entry, firstAudio) : aside(entry);
+    if (line) yield [[at_s, event, step, key, seconds].join(), line];
+    if (event === "first_audio") firstAudio = entry;
+    if (event === "said") firstAudio = null;
+  }
 }
 
 function said(entry, firstAudio) {
+  if (entry.interrupted && !entry.seconds) return null; // skipped before any of it was played
   const notes = [
     firstAudio && `${SOURCES[firstAudio.detail]}, first audio in ${delay(firstAudio.seconds)}`,
     entry.interrupted && "interrupted",

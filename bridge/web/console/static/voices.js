@@ -1,9 +1,10 @@
-import { post } from "./api.js";
+import { get, post } from "./api.js";
 import { decodeMulaw, fromBase64 } from "./audio.js";
 import { alertBox, card, empty, field, fill, h, heading, svg, voiceSelect } from "./dom.js";
 import { count, delay } from "./format.js";
 
-const EXAMPLE = "Dr. Lee can see you on March 3 at 2:30pm. The visit is **$84.50**, and your code is 4071.";
+const EXAMPLE =
+  "Dr. Lee can see you on March 3 at 2:30pm. The visit is **$84.50**, and your code is 4071.";
 const TYPING_MS = 200;
 const BARS = 80;
 
@@ -14,7 +15,7 @@ const QUALITIES = {
 
 export function voicesView({ voices }) {
   const text = h("textarea", { rows: 5, "aria-label": "Your text", oninput: readSoon }, EXAMPLE);
-  const readAs = voiceSelect(voices, "the default voice");
+  const readAs = voiceSelect(voices, "Default");
   const reading = h("div");
   const size = h("span.hint");
   const speaker = loudspeaker();
@@ -54,7 +55,7 @@ export function voicesView({ voices }) {
         "div.stack.roomy",
         h(
           "div.halves",
-          card("Your text", h("div.read-as", field("Read for", readAs)), text),
+          card("Your text", h("div.read-as", field("Voice", readAs)), text),
           card("What the engine gets", size, reading),
         ),
         card(
@@ -92,7 +93,10 @@ function voiceRow({ name, engine, locale }, text, speaker) {
       const took = delay((performance.now() - beganAt) / 1000);
       const buffer = await decode(turn.context, fromBase64(audio));
       const facts = `${buffer.duration.toFixed(1)} s, ready in ${took}`;
-      fill(result, waveform(buffer), h("span.hint", facts));
+      const { engines } = await get("/console/status");
+      const down = engines.some((each) => each.name === engine && each.problem);
+      const caveat = `${engine} is set aside, so this may be the fallback voice`;
+      fill(result, waveform(buffer), down ? h("span.problem", caveat) : h("span.hint", facts));
       turn.play(buffer);
     } catch (error) {
       fill(result, h("span.problem", error.message));
