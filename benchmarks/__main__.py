@@ -6,9 +6,8 @@ import click
 import uvloop
 
 from benchmarks import capacity, first_audio, keys, startup, steady, table, wide
-from benchmarks.carrier import FAILURES
 from benchmarks.options import Options
-from benchmarks.processes import LOAD_CORE, SERVER_CORE, BenchmarkError
+from benchmarks.processes import LOAD_CORE, SERVER_CORE
 from benchmarks.servers import PROGRAMS, install_peer
 
 PARTS = {
@@ -33,7 +32,7 @@ COUNT = click.IntRange(min=1)
     help="What `capacity` and `steady` compare.",
 )
 @click.option("--calls", type=COUNT, help="Calls to hold, or where `capacity` starts its search.")
-@click.option("--seconds", type=click.FloatRange(min=1), default=8, help="The steady window.")
+@click.option("--seconds", type=click.FloatRange(min=1), default=6, help="The steady window.")
 @click.option("--repeats", type=COUNT, default=3)
 @click.option("--trials", type=COUNT, default=4, help="The most in one search for capacity.")
 @click.option("--case", "cases", multiple=True, help="Only the cases of `wide` with this word.")
@@ -64,7 +63,7 @@ async def report(parts: list[str], options: Options) -> bool:
     for part in parts:
         try:
             rows = await PARTS[part](options)
-        except (BenchmarkError, *FAILURES) as error:
+        except Exception as error:  # the other parts took minutes, and are still worth having
             table.progress(f"{part}: {type(error).__name__}: {error}")
             rows, complete = [table.Row(part, "", result="**could not be measured**")], False
         for row in rows:

@@ -44,7 +44,7 @@ class Bracket:
             return f"at least {self.calls} (no trial failed)"
         if self.failed.generator_is_limit:
             return f"at least {self.calls} (the generator was the limit)"
-        return str(self.calls)
+        return f"{self.calls} ({self.failed.calls} failed)"
 
 
 async def search(name: str, calls: int, step: float, options: Options) -> Bracket:
@@ -54,11 +54,10 @@ async def search(name: str, calls: int, step: float, options: Options) -> Bracke
         async with serving(name, options.wrap) as server, steady_load(server, calls) as load:
             window = await load.hold(options.seconds, until_fault=True)
         progress(f"{name}, {window}")
-        # A generator that fell behind may not have offered the whole load, so that is no pass.
-        if window.faults or window.generator_is_limit:
-            bracket.failed = window
-        else:
+        if window.is_clean:
             bracket.passed = window
+        else:
+            bracket.failed = window
         if bracket.is_tight:
             break
         calls, step = bracket.next_calls(step), step**1.5

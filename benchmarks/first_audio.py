@@ -12,7 +12,7 @@ from benchmarks.options import Options
 from benchmarks.probes import Spread, sample
 from benchmarks.processes import BenchmarkError
 from benchmarks.servers import serving
-from benchmarks.table import Row, judged, progress
+from benchmarks.table import Row, judged, noting_trouble, progress
 from benchmarks.texts import subject
 
 CALLS = 100
@@ -87,7 +87,7 @@ async def held_sentences(load: Load, seconds: float) -> dict[str, list[float]]:
 
 async def measure(options: Options) -> list[Row]:
     calls = options.calls or CALLS
-    repeats = defaultdict(list)
+    repeats, windows = defaultdict(list), []
     for _ in range(options.repeats):
         async with (
             serving("bridge", options.wrap, {"BRIDGE_FLOWS": "flows"}, FLOW) as server,
@@ -96,6 +96,7 @@ async def measure(options: Options) -> list[Row]:
         ):
             series = await new_sentences(load, options.seconds)
             series |= await held_sentences(load, options.seconds / 2)
+        windows.append(window)
         progress(f"first audio, {window}")
         for name, samples in series.items():
             repeats[name].append(samples)
@@ -113,8 +114,9 @@ async def measure(options: Options) -> list[Row]:
         result = f"{times:.0f} times, {judged(times >= TIMES_SOONER)}"
         return Row(f"First audio for {measure}", str(spread), "", target, result)
 
-    return [
+    rows = [
         added("Vapi", spreads["vapi"], f"the stand-in's endpoint, in all: {spreads['direct']}"),
         added("Twilio, from the webhook", spreads["twilio"]),
         *(held(measure, spreads[name]) for name, measure in HELD.items()),
     ]
+    return noting_trouble(rows, windows)

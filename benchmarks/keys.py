@@ -8,7 +8,7 @@ from benchmarks.load import Load, steady_load
 from benchmarks.options import Options
 from benchmarks.probes import Spread, sample
 from benchmarks.servers import serving
-from benchmarks.table import Row, judged, progress
+from benchmarks.table import Row, judged, noting_trouble, progress
 
 CALLS = 400
 PER_S = 15
@@ -23,7 +23,7 @@ async def interrupt(load: Load) -> float:
 
 async def measure(options: Options) -> list[Row]:
     calls = options.calls or CALLS
-    repeats = []
+    repeats, windows = [], []
     for _ in range(options.repeats):
         async with (
             serving("bridge", options.wrap) as server,
@@ -31,7 +31,9 @@ async def measure(options: Options) -> list[Row]:
             load.window() as window,
         ):
             repeats.append(await sample(partial(interrupt, load), PER_S, options.seconds))
+        windows.append(window)
         progress(f"keys, {window}")
     spread = Spread.of(repeats)
     measure = f"Key press to `clear`, at {calls} calls"
-    return [Row(measure, str(spread), "", f"p99 {P99_MS} ms", judged(spread.p99_ms <= P99_MS))]
+    row = Row(measure, str(spread), "", f"p99 {P99_MS} ms", judged(spread.p99_ms <= P99_MS))
+    return noting_trouble([row], windows)

@@ -50,6 +50,11 @@ class Window:
         return self.generator_lateness_s > BUFFER_S or (full and bool(self.faults))
 
     @property
+    def is_clean(self) -> bool:
+        """A generator that fell behind may not have offered the whole load, so that is no pass."""
+        return not (self.faults or self.generator_is_limit)
+
+    @property
     def verdict(self) -> str:
         faults = ", ".join(f"{count} {kind}" for kind, count in self.faults.items()) or "no gaps"
         return faults + (" (the generator was the limit)" if self.generator_is_limit else "")

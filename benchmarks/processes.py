@@ -76,6 +76,7 @@ def command_on(core: int, command: Sequence[object]) -> list[str]:
 def environment(settings: Mapping[str, str]) -> dict[str, str]:
     """The user's own keys and settings never reach a benchmark."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(USER_SETTINGS)}
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # or every start would time the compiler
     return kept | {"PYTHONPATH": str(ROOT)} | dict(settings)
 
 

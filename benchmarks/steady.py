@@ -1,12 +1,13 @@
 """CPU and memory at a fixed number of calls."""
 
+from itertools import chain
 from statistics import median
 
 from benchmarks.comparison import cpu_ms, in_unit, ratio, side_by_side
 from benchmarks.load import Window, steady_load
 from benchmarks.options import Options
 from benchmarks.servers import serving
-from benchmarks.table import Row, judged, progress
+from benchmarks.table import Row, judged, noting_trouble, progress
 
 CALLS = 50
 
@@ -33,4 +34,4 @@ async def measure(options: Options) -> list[Row]:
     if share := ratio(kb):
         result = f"{share:.2f}, {judged(share <= 0.5)}"
         memory_row = memory_row._replace(target="at most half", result=result)
-    return [cpu_row, memory_row]
+    return noting_trouble([cpu_row, memory_row], chain(*runs.values()))

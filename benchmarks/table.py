@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks.load import Window
 from benchmarks.servers import PEER_LOCK
 
 LIBRARIES = ("telephony-bridge", "uvicorn", "uvloop", "websockets", "starlette", "picows")
@@ -26,6 +27,13 @@ class Row(NamedTuple):
 
 def judged(met: bool) -> str:
     return "met" if met else "**missed**"
+
+
+def noting_trouble(rows: list[Row], windows: Iterable[Window]) -> list[Row]:
+    """A figure taken while the load had faults, or fell behind, says so."""
+    if troubled := next((each for each in windows if not each.is_clean), None):
+        return [row._replace(result=f"{row.result} (a run had {troubled.verdict})") for row in rows]
+    return rows
 
 
 def markdown(rows: Sequence[NamedTuple]) -> str:

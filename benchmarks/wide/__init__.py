@@ -6,10 +6,8 @@ import math
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.carrier import FAILURES
 from benchmarks.load import Load, Window, steady_load
 from benchmarks.options import Options
-from benchmarks.processes import BenchmarkError
 from benchmarks.servers import serving
 from benchmarks.table import judged, progress
 from benchmarks.wide import calls, speech
@@ -45,7 +43,7 @@ async def measure(options: Options) -> list[Row]:
             continue
         try:
             rows.append(row(case, *await run_sizes(case, options)))
-        except (BenchmarkError, *FAILURES) as error:
+        except Exception as error:
             progress(f"{case.name}: {type(error).__name__}: {error}")
             rows.append(Row(case.name, result="**failed**"))
     return rows
