@@ -16,6 +16,7 @@ from bridge.speech.voices import Voices
 from bridge.tasks import Tasks, now
 
 GREETING_S = 10
+MOST_UNFINISHED = 16
 
 
 class Conversation:
@@ -27,7 +28,8 @@ class Conversation:
         self._voices = voices
         self._first_voice = call.voice
         self._floor = Floor(call, recordings, link.send)
-        self._reply: Reply | None = None  # the one whose `last` has not come
+        self._reply: Reply | None = None  # the latest
+        self._unfinished: dict[str, Reply] = {}  # by id, those whose `last` has not come
 
     async def run(self) -> Ending:
         self._link.send(self._setup())
@@ -117,19 +119,33 @@ class Conversation:
         return None
 
     def _write(self, text: messages.Text) -> None:
+        reply = self._unfinished.get(text.id) if text.id else None
+        if not (reply and reply.cut_off):  # else its id shows the token to be stale, however late
+            reply = self._reply if self._reply and self._reply.takes(text) else self._begin(text)
+        if reply:
+            try:
+                reply.write(text.token)
+            finally:
+                if text.last:
+                    reply.end()
+                    self._unfinished.pop(reply.cue.id or "", None)
+
+    def _begin(self, text: messages.Text) -> Reply | None:
+        if not text.token:
+            return None
+        self._end_reply()
+        reply = self._reply = Reply(
+            text, self._voice_for(text.lang) if text.lang else self._call.voice
+        )
+        if text.id:
+            self._unfinished[text.id] = reply
+            if len(self._unfinished) > MOST_UNFINISHED:
+                del self._unfinished[next(iter(self._unfinished))]
         try:
-            if not (self._reply and self._reply.takes(text)):
-                self._end_reply()
-                if not text.token:
-                    return
-                voice = self._voice_for(text.lang) if text.lang else self._call.voice
-                self._reply = Reply(text, voice)
-                self._floor.say(self._reply)
-            self._reply.write(text.token)
-        finally:
-            if text.last:
-                self._end_reply()
-                self._reply = None
+            self._floor.say(reply)
+        except InputError as error:
+            self._link.send(messages.Error(str(error)))  # once; its tokens are then dropped
+        return reply
 
     def _end_reply(self) -> None:
         if self._reply:

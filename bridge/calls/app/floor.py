@@ -75,7 +75,7 @@ class Floor:
         self.preempt()
         chars = sum(each.chars for each in self._turns)
         if len(self._turns) >= limits.QUEUED_UTTERANCES or chars >= limits.QUEUED_CHARS:
-            turn.over = True
+            turn.over = turn.cut_off = True
             raise InputError("Too much speech is already queued on this call")
         self._turns[turn] = self._tasks.spawn(self._take(turn, queue))
 
@@ -101,6 +101,7 @@ class Floor:
         audio = await self._recordings.fetch(cue.source)
         if cue.preemptible:
             await self._call.until_quiet()
+        turn.repeats = True
         for _ in range(cue.loop or MOST_LOOPS):
             # One plays while the next waits: enough for no gap, and a bound on memory.
             earlier = self._latest_recording
@@ -109,7 +110,10 @@ class Floor:
             if earlier:
                 await earlier.finished()
             if turn.ended and not cue.loop:
-                return
+                break
+        turn.repeats = False
+        if turn.utterance and turn.utterance.heard:  # so short that it ended with the one before
+            self._settle(turn, turn.utterance.heard)
 
     def _follow(self, turn: Turn, utterance: Utterance) -> None:
         turn.utterance = utterance
@@ -120,7 +124,7 @@ class Floor:
             return
         turn.seconds += heard.seconds
         if not heard.interrupted:
-            if utterance is turn.utterance:
+            if utterance is turn.utterance and not turn.repeats:
                 self._settle(turn, heard)
         elif self._clearing:
             self._settle(turn, heard)
@@ -131,7 +135,7 @@ class Floor:
                 self._settle(each, UNHEARD)
 
     def _settle(self, turn: Turn, heard: Heard) -> None:
-        turn.over = True
+        turn.over, turn.cut_off = True, heard.interrupted
         self._turns.pop(turn).cancel()
         words, duration_ms = " ".join(heard.words), round(turn.seconds * 1000)
         self._send(Played(turn.cue.id, words, duration_ms, heard.interrupted, heard.certainty))

@@ -21,6 +21,8 @@ class Turn:
         self.seconds = 0.0  # heard so far
         self.utterance: Utterance | None = None  # the latest, of a recording that loops
         self.over = False
+        self.cut_off = False
+        self.repeats = False  # another round may follow the latest
         self.ended = False  # the app will add nothing to it
 
     def end(self) -> None:
@@ -40,15 +42,7 @@ class Reply(Turn):
         self._timers: list[asyncio.TimerHandle] = []
 
     def takes(self, text: Text) -> bool:
-        """Whether a token is one of this reply's. Only an `id` can prove it after a lapse."""
-        if self.ended:
-            return self.cut_off and text.id is not None and text.id == self.cue.id
-        return text.id in (None, self.cue.id)
-
-    @property
-    def cut_off(self) -> bool:
-        heard = self.utterance and self.utterance.heard
-        return self.over and (not heard or heard.interrupted)
+        return not self.ended and text.id in (None, self.cue.id)
 
     def begin(self, script: Script) -> None:
         self._script = script
