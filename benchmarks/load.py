@@ -178,8 +178,9 @@ async def steady_load(server: Server, calls: int) -> AsyncIterator[Load]:
             await asyncio.sleep(ramp_s + SETTLE_S)
             yield load
         finally:
-            for line in lines:
-                line.cancel()
+            # Before Python 3.12, a library's `wait_for` can swallow a cancellation.
+            while [line for line in lines if line.cancel()]:
+                await asyncio.wait(lines, timeout=REDIAL_S)
             endings = await asyncio.gather(*lines, return_exceptions=True)
             gc.enable()
         if crash := next((each for each in endings if isinstance(each, Exception)), None):

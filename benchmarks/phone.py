@@ -74,11 +74,13 @@ class Phone(WSListener):
         self._cleared.clear()
         pressed_at = monotonic()
         self.send(TEXT, message)
-        await asyncio.wait_for(self._cleared.wait(), ANSWER_S)
+        async with asyncio.timeout(ANSWER_S):
+            await self._cleared.wait()
         return self._cleared_at - pressed_at
 
     async def until_speaking(self) -> None:
-        await asyncio.wait_for(self._speaking.wait(), ANSWER_S)
+        async with asyncio.timeout(ANSWER_S):
+            await self._speaking.wait()
 
     def hang_up(self) -> None:
         if not self.closed.is_set():

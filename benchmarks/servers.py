@@ -27,7 +27,7 @@ SETTINGS = {
     "BRIDGE_TOKEN": f"{TOKEN}-speech",
     "BRIDGE_ADMIN_TOKEN": TOKEN,
     "BRIDGE_DATA_DIR": "data",
-    "BRIDGE_MAX_CALLS": "10000",
+    "BRIDGE_MAX_CALLS": "5000",
 }
 
 
