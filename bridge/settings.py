@@ -259,13 +259,16 @@ def read_config(path: Path) -> Config:
 
 
 def kept_token(path: Path) -> str:
-    if not path.exists():
-        # Linking a finished file is atomic, so processes that start together agree on one token.
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(24))
-            draft.flush()
-            with contextlib.suppress(FileExistsError):
-                os.link(draft.name, path)
-    if not (token := path.read_text().strip()):
+    try:
+        if not path.exists():
+            # Linking a finished file is atomic, so processes that start together agree on a token.
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+                draft.write(secrets.token_urlsafe(24))
+                draft.flush()
+                with contextlib.suppress(FileExistsError):
+                    os.link(draft.name, path)
+    except OSError as error:
+        raise SetupError(f"BRIDGE_DATA_DIR: can't create {path}: {error.strerror}") from None
+    if not (token := read_text(path).strip()):
         raise SetupError(f"{path} is empty: delete it, and a new token will be made")
     return token

@@ -161,6 +161,12 @@ def test_generated_tokens_are_private_different_and_kept():
     assert first.token not in repr(first)
 
 
+def test_a_token_that_cannot_be_read_is_named():
+    Path("data/token").mkdir(parents=True)
+    with pytest.raises(SetupError, match="data/token: Is a directory"):
+        parse().with_tokens()
+
+
 def test_the_speech_token_is_never_the_admin_token():
     for token, admin_token in [("same", "same"), (parse().with_tokens().admin_token, "")]:
         with pytest.raises(SetupError, match="must differ"):
