@@ -15,8 +15,11 @@ async def alive(request: Request) -> Response:
 
 async def ready(request: Request) -> Response:
     """The store has no say: its outage would pull every instance, while speech still works."""
-    refusal = services_of(request).switchboard.refusal()
-    return Json({"status": refusal or "ready"}, 503 if refusal else 200)
+    switchboard = services_of(request).switchboard
+    refusal = "draining" if switchboard.draining else switchboard.refusal()
+    # Instances fill up together. If a balancer then pulled them all, no transfer would get through.
+    failing = refusal == "draining" if request.query_params.get("busy") == "ok" else refusal
+    return Json({"status": refusal or "ready"}, 503 if failing else 200)
 
 
 async def metrics(request: Request) -> Response:

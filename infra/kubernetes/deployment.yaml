@@ -54,7 +54,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: "/readyz?busy=ok", port: http}
             periodSeconds: 2
             failureThreshold: 2
           lifecycle:
