@@ -3,8 +3,11 @@
 KB = 1024
 MB = 1024 * KB
 
+HEAD_BYTES = 64 * KB
+IDLE_S = 75  # longer than load balancers keep a connection
 BODY_BYTES = 8 * MB  # Vapi's bodies carry the whole conversation
 FORM_BYTES = 64 * KB
+FORM_FIELDS = 200  # checking a signature takes time by the square of their number
 BODY_S = 10
 TEXT_CHARS = 50_000
 PAUSE_S = 10
@@ -17,6 +20,7 @@ PROMPT_LIST_BYTES = 16 * MB
 RECORDING_BYTES = 50 * MB
 RECORDING_S = 600
 WHOLE_AUDIO_BYTES = 64 * MB  # before compression, in one answer of /v1/tts or one prompt
+ALL_WHOLE_AUDIO_BYTES = 256 * MB
 BACKEND_REPLY_BYTES = 1 * MB
 ENGINE_FRAME_BYTES = 8 * MB
 SENTENCE_S = 120
