@@ -15,7 +15,7 @@ from bridge.errors import SetupError
 from bridge.tasks import now
 from bridge.web.app import create_app
 from bridge.web.services import Services
-from bridge.web.socket import TunedSocket
+from bridge.web.tuned_socket import Upgrade
 
 log = structlog.get_logger()
 
@@ -33,7 +33,7 @@ class Server(uvicorn.Server):
             uvicorn.Config(
                 create_app(services),
                 http="httptools",
-                ws=TunedSocket if tuned else "websockets-sansio",
+                ws=Upgrade if tuned else "websockets-sansio",
                 ws_max_size=limits.PHONE_MESSAGE_BYTES,
                 ws_per_message_deflate=False,
                 ws_ping_interval=None,  # Twilio doesn't promise to answer pings
