@@ -10,6 +10,7 @@ from aiohttp.test_utils import RawTestServer
 
 from bridge.calls import dialler, results
 from tests.harness import ADMIN_TOKEN, AS_ADMIN, AS_CLIENT, eventually, running_bridge
+from tests.redis_server import RedisServer
 from tests.standins import tones
 from tests.standins.kova import Kova
 from tests.standins.twilio import Twilio
@@ -48,6 +49,15 @@ def start(kova, twilio):
 async def bridge(start):
     async with start() as bridge:
         yield bridge
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def start_another(request, start):
+    if request.param == "sqlite":
+        yield start
+    else:
+        with RedisServer() as redis:
+            yield lambda: start(redis_url=redis.url)
 
 
 @pytest.fixture
@@ -107,15 +117,15 @@ async def test_the_result_is_signed_sent_once_and_holds_no_secret(bridge, twilio
     assert kova.texts == ["Pay twelve dollars."]
 
 
-async def test_a_result_is_retried_across_a_restart(start, twilio, hook, monkeypatch):
+async def test_a_result_is_retried_across_a_restart(start_another, twilio, hook, monkeypatch):
     monkeypatch.setattr(results, "FIRST_WAIT_S", 0.1)
     hook.failures = math.inf
-    async with start() as bridge:
+    async with start_another() as bridge:
         await place(bridge, say="Hello.", result_url=hook.url)
         await twilio.calls[0].report(bridge, "busy")
         await eventually(lambda: hook.tries >= 2)
     hook.failures = 0
-    async with start(), start():
+    async with start_another(), start_another():
         await eventually(lambda: hook.results)
     assert [result["status"] for result in hook.results] == ["busy"]
 
@@ -172,9 +182,9 @@ async def test_a_broken_call_that_ends_has_a_result(bridge, twilio, hook, monkey
     assert hook.results[0]["status"] == (await bridge.record(line.sid))["status"] == status
 
 
-async def test_retries_on_any_instance_ring_once(start, twilio):
+async def test_retries_on_any_instance_ring_once(start_another, twilio):
     twilio.answer_s = 0.2
-    async with start() as one, start() as other:
+    async with start_another() as one, start_another() as other:
         answers = await asyncio.gather(*(place(b, "k", say="Hi.") for b in [one, other] * 4))
         answers.append(await place(other, "k", say="Hi."))
         status, refusal = await place(one, "k", say="Bye.")
