@@ -36,10 +36,12 @@ class Script:
         self._unread += (text[at : at + SLICE_CHARS] for at in range(0, len(text), SLICE_CHARS))
         self._written.notify()
 
-    def end(self) -> None:
+    def end(self, *, whole: bool = True) -> None:
+        """Unless the text is `whole`, half a sentence is dropped: "$12" may have been $120."""
         if not self.ended:
             self.ended = True
-            self._unread.append(None)
+            if whole:
+                self._unread.append(None)
             self._written.notify()
 
     def poll(self) -> Segment | None:

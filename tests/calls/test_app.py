@@ -157,6 +157,13 @@ async def test_a_reply_with_no_last_is_finished_for_it(app, monkeypatch):
     assert await app.end() == ["one", "two", "three"]
 
 
+async def test_half_an_amount_is_not_spoken_when_the_app_dies(app):
+    await app.say("One two. You owe $12", last=False)
+    await app.socket.close()
+    assert (await app.line.ended()).ending == "apology"
+    assert app.kova.texts == ["One two."]
+
+
 async def test_a_notice_is_heard_out(app):
     await app.say("One two three four.", interruptible=False)
     await app.line.until_heard(0.1)

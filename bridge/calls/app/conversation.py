@@ -39,6 +39,8 @@ class Conversation:
                 ending = await self._obey()
                 tasks.spawn(self._refuse_more())
             except AppError:
+                if self._reply:
+                    self._reply.break_off()
                 self._floor.preempt()  # hold music must not put off the apology
                 await self._floor.finish()
                 raise

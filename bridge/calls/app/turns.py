@@ -11,6 +11,8 @@ from bridge.speech.script import Script, check_length
 
 SENTENCE_END_S = 0.3
 LAPSE_S = 2.0
+NUMBER_PATIENCE = 3  # speaking half a number would change it
+NUMBER_END = re.compile(r"\d[.,:]?\Z")
 SENTENCE_END = re.compile(r"""(\D\.|[!?…])["'”»)]*\Z""")  # "$12." may yet become "$12.50"
 
 
@@ -39,6 +41,7 @@ class Reply(Turn):
         self._held: list[str] = []
         self._tail = ""
         self._too_long = False
+        self._whole = True
         self._timers: list[asyncio.TimerHandle] = []
 
     def takes(self, text: Text) -> bool:
@@ -49,12 +52,13 @@ class Reply(Turn):
         script.write("".join(self._held))
         self._held.clear()
         if self.ended:
-            script.end()
+            script.end(whole=self._whole)
 
     def write(self, token: str) -> None:
         self._stop_timers()
         later = asyncio.get_running_loop().call_later
-        self._timers.append(later(LAPSE_S, self.end))
+        in_a_number = NUMBER_END.search((self._tail + token)[-2:])
+        self._timers.append(later(LAPSE_S * (NUMBER_PATIENCE if in_a_number else 1), self.end))
         if self.over or self._too_long or not token:
             return
         try:
@@ -76,7 +80,13 @@ class Reply(Turn):
         super().end()
         self._stop_timers()
         if self._script:
-            self._script.end()
+            self._script.end(whole=self._whole)
+
+    def break_off(self) -> None:
+        """The app has gone in mid-reply."""
+        if not self.ended:
+            self._whole = bool(SENTENCE_END.search(self._tail))
+            self.end()
 
     def _close_sentence(self) -> None:
         with suppress(InputError):
