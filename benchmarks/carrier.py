@@ -1,4 +1,4 @@
-"""Twilio's part: the signed webhook, the stream, and 50 inbound messages a second on each call."""
+"""Twilio's part: the signed webhook and action, the stream, and 50 messages a second on it."""
 
 import asyncio
 import itertools
@@ -20,6 +20,7 @@ FRAME_S = 0.02
 PHASES = 20  # real calls don't send in step, so a server can't count on reading them in batches
 TICK_S = FRAME_S / PHASES
 TICKET = re.compile(r'name="ticket" value="([^"]+)"')
+ACTION = re.compile(r'action="([^"]+)"')
 FAILURES = (aiohttp.ClientError, picows.WSError, OSError)  # a timeout is an OSError
 
 
@@ -45,25 +46,27 @@ class Carrier:
         sid = f"CA{next(self._numbers):032x}"
         stream_url = self._server.url.replace("http", "ws", 1) + "/twilio/stream"
         async with asyncio.timeout(ANSWER_S):
-            phone = Phone(sid, await self._webhook(sid, query), on_gap)
+            twiml = await self._request(f"{self._server.url}/twilio/voice?{urlencode(query)}", sid)
+            phone = Phone(sid, TICKET.search(twiml)[1], on_gap)
             await picows.ws_connect(lambda: phone, stream_url)
         phase = min(self._phases, key=len)
         phase.add(phone)
         try:
             await phone.until_speaking()
             yield phone
+            if phone.closed.is_set() and (action := ACTION.search(twiml)):
+                await self._request(action[1], sid)
         finally:
             phase.remove(phone)
             phone.hang_up()
 
-    async def _webhook(self, sid: str, query: dict[str, str]) -> str:
-        url = f"{self._server.url}/twilio/voice?{urlencode(query)}"
+    async def _request(self, url: str, sid: str) -> str:
         form = {"CallSid": sid, "From": "+15550100", "To": "+15550199", "Direction": "inbound"}
         headers = {"x-twilio-signature": self._signer.compute_signature(url, form)}
         async with self._server.http.post(
             URL(url, encoded=True), data=form, headers=headers, raise_for_status=True
         ) as response:
-            return TICKET.search(await response.text("utf-8"))[1]
+            return await response.text("utf-8")
 
     def _tick(self, number: int) -> None:
         elapsed_s = monotonic() - self._origin

@@ -3,9 +3,10 @@
 KB = 1024
 MB = 1024 * KB
 
-HEAD_BYTES = 64 * KB
+HEAD_BYTES = 32 * KB
 IDLE_S = 75  # longer than load balancers keep a connection
 BODY_BYTES = 8 * MB  # Vapi's bodies carry the whole conversation
+JSON_BYTES = 1 * MB  # any other JSON body
 FORM_BYTES = 64 * KB
 FORM_FIELDS = 200  # checking a signature takes time by the square of their number
 BODY_S = 10

@@ -45,6 +45,7 @@ class Metrics:
         self.failovers = self._counter("failovers", "Retries and fallbacks", "engine", "to")
         self.engine_errors = self._counter("engine_errors", "Failed attempts", "engine", "kind")
         self.live_calls = self._gauge("live_calls", "Calls in progress")
+        self.tasks = self._gauge("tasks", "asyncio tasks, which should follow the load")
         self.slots = self._gauge("slots", "Slots that this bridge may use", "engine")
         self.slots_in_use = self._gauge("slots_in_use", "Slots that are generating", "engine")
         self.keys_benched = Gauge(

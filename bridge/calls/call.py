@@ -1,4 +1,5 @@
 import asyncio
+import weakref
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -50,7 +51,8 @@ class Call:
         self.voice = plan.voice
         self.ending: Ending | None = None
         self._exchange = exchange
-        self._player = Player(line, exchange.clock, exchange.lead_s, self)
+        # With no cycle, a call is freed when it ends and not by a collection, which pauses all.
+        self._player = Player(line, exchange.clock, exchange.lead_s, weakref.proxy(self))
         self._secret: set[Utterance] = set()
         self._tasks = Tasks()
         self._driving: asyncio.Task[None] | None = None
@@ -85,7 +87,7 @@ class Call:
         if self._stop_driving(ending):
             for utterance in self._player.unheard:
                 if utterance.narration:
-                    utterance.narration.script.end()
+                    utterance.narration.script.end(whole=False)
             self._tasks.spawn(self._end_when_quiet())
 
     def drop(self, outcome: Outcome) -> None:

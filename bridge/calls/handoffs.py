@@ -13,6 +13,7 @@ from bridge import limits
 from bridge.calls.plan import Plan
 from bridge.store.base import StoreError
 from bridge.store.sealed import Sealed
+from bridge.store.spillover import Spillover
 
 TICKET_S = 60.0
 ENDED_S = 60.0  # the carrier asks what comes next at once, and may ask again
@@ -31,7 +32,7 @@ class Ended:
 
 
 class Handoffs:
-    def __init__(self, store: Sealed) -> None:
+    def __init__(self, store: Sealed | Spillover) -> None:
         self._store = store
         self._endings: OrderedDict[str, Ended] = OrderedDict()
 

@@ -107,6 +107,10 @@ class Records:
         self._store = store
 
     async def save(self, record: Record) -> None:
+        if record.direction == "inbound":  # no reports to merge with, so one trip will do
+            await self._store.put("calls", record.sid, encode(record), KEEP_S)
+            return
+
         def merge(stored: Record | None) -> Record:
             if stored and stored.final and stored.started_at == record.started_at:
                 return record.closed(stored.status, stored.ended_at)
@@ -151,12 +155,16 @@ class Records:
             old = await self._store.get("calls", sid)
             if (record := change(None if old is None else decode(old, Record))) is None:
                 return None
-            new = msgspec.json.encode(record.without_run_time_text())
+            new = encode(record)
             if new == old or await self._store.swap("calls", sid, old, new, KEEP_S):
                 return record
 
 
 S = TypeVar("S", bound=Summary)
+
+
+def encode(record: Record) -> bytes:
+    return msgspec.json.encode(record.without_run_time_text())
 
 
 def decode(value: bytes, kind: type[S]) -> S:

@@ -2,7 +2,6 @@ import asyncio
 import secrets
 import time
 from collections import OrderedDict
-from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
@@ -24,6 +23,7 @@ TOO_LATE_S = 0.06  # lasting lateness that eats a fair part of the lead
 RECENT_S = 600.0
 MOST_RECENT = 500
 POLL_S = 0.05
+SAVE_AFTER_S = 0.05  # first audio comes first, and steps in quick succession cost one write
 LINGER_S = 2.0  # time for the carrier's next request about a call
 
 
@@ -47,7 +47,6 @@ class Switchboard:
         self.handoffs = handoffs
         self.records = records
         self.live: dict[str, Call] = {}
-        self.on_ended: list[Callable[[Record], None]] = []
         self.draining = False
         self._exchange = exchange
         self._max_calls = max_calls
@@ -120,16 +119,18 @@ class Switchboard:
         while self.live or now() < self._expected_until:
             await asyncio.sleep(POLL_S)
 
-    async def hand_over(self) -> None:
-        """End every stream so that its call resumes elsewhere."""
+    async def hand_over(self, within_s: float) -> None:
+        """End every stream so that its call resumes elsewhere. A goodbye may finish first."""
+        deadline = now() + within_s
         while self.live:
             for call in self.live.values():
-                call.drop(Outcome.HANDOVER)
+                if not call.ending or now() > deadline:
+                    call.drop(Outcome.HANDOVER)
             await asyncio.sleep(POLL_S)
 
     async def _keep_saved(self, call: Call) -> None:
-        await asyncio.sleep(0.02)  # first audio comes first
         while True:
+            await asyncio.sleep(SAVE_AFTER_S)
             call.changed.clear()
             await self._save(call)
             await call.changed.wait()
@@ -147,6 +148,7 @@ class Switchboard:
         call.plan.ending = call.ending
         record.note("ended", detail=outcome)
         record.status, record.ending, record.ended_at = STATUS[outcome], outcome, time.time()
+        record.final = call.ending.is_final and record.direction == "inbound"
         try:
             await self._save(call)
         finally:
@@ -157,8 +159,6 @@ class Switchboard:
         self._exchange.metrics.live_calls.set(len(self.live))
         self._exchange.metrics.calls.labels(outcome).inc()
         log.info("a call ended", ending=outcome)
-        for notify in self.on_ended:
-            notify(record)
 
     def _remember(self, record: Record) -> None:
         self.recent[record.sid] = record

@@ -36,7 +36,7 @@ class NewCall(Struct, forbid_unknown_fields=True):
     flow: str | None = None
     app: str | None = None
     voice: str | None = None
-    variables: dict[str, Raw] = {}
+    variables: Annotated[dict[str, Raw], Meta(max_length=limits.FORM_FIELDS)] = {}
     detect_machine: bool = False
     voicemail: Words | None = None
     result_url: Url | None = None

@@ -1,5 +1,7 @@
 """What a platform and Prometheus ask."""
 
+import asyncio
+
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.requests import Request
 from starlette.responses import Response
@@ -25,6 +27,7 @@ async def ready(request: Request) -> Response:
 async def metrics(request: Request) -> Response:
     services = services_of(request)
     services.speech.update_gauges()
+    services.metrics.tasks.set(len(asyncio.all_tasks()))
     services.metrics.store_up.set(services.store.reachable)
     return Response(services.metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
 

@@ -14,6 +14,7 @@ from bridge import limits
 from bridge.errors import SetupError
 from bridge.tasks import now
 from bridge.web.app import create_app
+from bridge.web.connection import BoundedConnection
 from bridge.web.services import Services
 from bridge.web.tuned_socket import Upgrade
 
@@ -32,12 +33,12 @@ class Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 create_app(services),
-                http="httptools",
+                http=BoundedConnection,
                 ws=Upgrade if tuned else "websockets-sansio",
                 ws_max_size=limits.PHONE_MESSAGE_BYTES,
                 ws_per_message_deflate=False,
                 ws_ping_interval=None,  # Twilio doesn't promise to answer pings
-                timeout_keep_alive=75,  # longer than load balancers keep a connection
+                timeout_keep_alive=limits.IDLE_S,
                 timeout_graceful_shutdown=1,  # for what is left after the drain
                 backlog=BACKLOG,
                 forwarded_allow_ips="*",  # only the scheme is used, and only with no public URL
@@ -76,7 +77,7 @@ class Server(uvicorn.Server):
             connection.shutdown()
         with suppress(TimeoutError):
             async with asyncio.timeout(HANDOVER_S):
-                await switchboard.hand_over()
+                await switchboard.hand_over(within_s=HANDOVER_S - 1)
         await self._finish_responses(max(deadline, now() + LAST_ANSWER_S))
         await super().shutdown(sockets)
 

@@ -32,10 +32,12 @@ from bridge.metrics import Metrics
 from bridge.settings import Settings
 from bridge.speech.encoding import Encoders
 from bridge.speech.service import open_speech, warm_up
+from bridge.speech.sizes import Room
 from bridge.speech.speech import Speech
 from bridge.store.base import Store
 from bridge.store.opening import open_store
 from bridge.store.sealed import Sealed
+from bridge.store.spillover import Spillover
 from bridge.tasks import Tasks
 from bridge.twilio.rest import Rest
 from bridge.twilio.signatures import Signatures
@@ -48,6 +50,7 @@ class Services:
     store: Store
     speech: Speech
     encoders: Encoders
+    whole_answers: Room
     flows: dict[str, Flow]
     switchboard: Switchboard
     steering: Steering
@@ -89,7 +92,11 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         drivers: Drivers = {"say": Announcer(speech), "flow": flow_driver, "app": app_driver}
         exchange = Exchange(speech, Clock(metrics), metrics, settings.lead_ms / 1000)
         switchboard = Switchboard(
-            exchange, drivers, Handoffs(sealed), Records(store), settings.max_calls
+            exchange,
+            drivers,
+            Handoffs(sealed if settings.redis_url else Spillover(sealed)),
+            Records(store),
+            settings.max_calls,
         )
         steering = Steering(switchboard, sealed)
         tasks.spawn(steering.keep_answering())
@@ -101,6 +108,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
             store,
             speech,
             await enter(aclosing(Encoders())),
+            Room(),
             flows,
             switchboard,
             steering,

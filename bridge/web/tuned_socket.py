@@ -161,7 +161,11 @@ class TunedSocket(picows.WSListener):
             "path": unquote(path),
             "query_string": query,
             "headers": [
-                (name.lower().encode(), value.encode()) for name, value in request.headers.items()
+                (
+                    name.lower().encode(errors="surrogateescape"),
+                    value.encode(errors="surrogateescape"),
+                )
+                for name, value in request.headers.items()
             ],
             "client": self._tcp.get_extra_info("peername"),
             "state": self._app_state.copy(),

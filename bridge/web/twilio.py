@@ -93,7 +93,8 @@ async def action(request: Request) -> Response:
         plan = None
 
     outcome = plan.ending.outcome if plan and plan.ending else Outcome.FAILED
-    await dialler.ended(sid, STATUS[outcome])
+    if outcome is Outcome.FAILED or (plan and plan.direction == "outbound"):
+        await dialler.ended(sid, STATUS[outcome])  # any other record was closed with its stream
     if outcome is Outcome.HANGUP:
         return Xml(twiml.hang_up())
     number = (
