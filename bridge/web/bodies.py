@@ -19,7 +19,11 @@ T = TypeVar("T")
 
 # JavaScript cuts an emoji in half without noticing. Escaped backslashes and whole pairs match
 # first, so that they are passed over.
-HALF_EMOJI = re.compile(rb"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
+EMOJI = rb"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w"
+HALF_EMOJI = re.compile(rb"(\\\\|%b)|\\u[dD][89a-fA-F]\w\w" % EMOJI)
+# About a millisecond's work, ending where no escape is cut.
+STRETCH = re.compile(rb"(?:[^\\]{1,64}|%b|\\u\w{4}|\\.?){1,2000}+" % EMOJI, re.DOTALL)
+QUOTED_CHARS = 500  # of an error, which may quote the request
 
 
 class Invalid(InputError):
@@ -61,6 +65,8 @@ async def read_form(request: Request) -> ImmutableMultiDict[str, str]:
     """Blank fields are kept, since Twilio signs them too. The body is read only once."""
     if "form" not in request.scope:
         body = await read_body(request, limits.FORM_BYTES)
+        if body.count(b"&") >= limits.FORM_FIELDS:
+            raise HTTPException(413, f"The form is over the limit of {limits.FORM_FIELDS} fields")
         fields = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
         request.scope["form"] = ImmutableMultiDict(fields)
     form: ImmutableMultiDict[str, str] = request.scope["form"]
@@ -78,14 +84,21 @@ async def read_json(
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:
-            whole = await asyncio.to_thread(HALF_EMOJI.sub, lambda half: half[1] or b"", body)
-            return msgspec.json.decode(whole, type=shape, strict=strict)
+            return msgspec.json.decode(await without_half_emoji(body), type=shape, strict=strict)
     except msgspec.ValidationError as error:
-        raise invalid_field(str(error)) from None
+        raise invalid_field(str(error)[:QUOTED_CHARS]) from None
     except RecursionError:
         raise Invalid("The JSON is nested too deeply", ["body"], "json_invalid") from None
     except ValueError as error:
         raise Invalid(f"The body is not JSON: {error}", ["body"], "json_invalid") from None
+
+
+async def without_half_emoji(body: bytes | bytearray) -> bytearray:
+    whole = bytearray()
+    for stretch in STRETCH.finditer(body):
+        whole += HALF_EMOJI.sub(lambda half: half[1] or b"", stretch[0])
+        await asyncio.sleep(0)
+    return whole
 
 
 def invalid_field(message: str) -> Invalid:

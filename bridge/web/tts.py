@@ -13,7 +13,7 @@ from bridge import limits
 from bridge.engines.base import UnknownVoice
 from bridge.speech.encoding import PIECE_BYTES, Chunks, Encoders, Output
 from bridge.speech.narration import Narration
-from bridge.speech.sizes import read_within_limit, within_limit
+from bridge.speech.sizes import seconds_within_limit, within_limit
 from bridge.speech.speech import Speech
 from bridge.tasks import now
 from bridge.web import access
@@ -50,16 +50,17 @@ class AudioEvent(msgspec.Struct, tag="audio"):
 
 async def whole(request: Request) -> Response:
     services = services_of(request)
-    asked = await read_json(request, SpeechRequest, limits.MB, strict=False)
+    asked = await read_json(request, SpeechRequest, limits.JSON_BYTES, strict=False)
     narration, output = narrate(asked, services.speech)
-    await read_within_limit(services.speech.segments(asked.text, narration.speaker), output.format)
+    rehearsal, _ = narrate(asked, services.speech)
+    seconds = await seconds_within_limit(rehearsal.script, output.format)
     body = one_object(narration, output, services.encoders, timed=asked.timestamps)
-    return Streamed(body, "application/json")
+    return Streamed(services.whole_answers.hold(body, seconds, output.format), "application/json")
 
 
 async def stream(request: Request) -> Response:
     services = services_of(request)
-    asked = await read_json(request, SpeechRequest, limits.MB, strict=False)
+    asked = await read_json(request, SpeechRequest, limits.JSON_BYTES, strict=False)
     narration, output = narrate(asked, services.speech)
     body = records(narration, output, services.encoders, timed=asked.timestamps)
     return Streamed(body, "text/plain")

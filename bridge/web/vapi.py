@@ -1,5 +1,7 @@
 """Vapi's custom voice."""
 
+from typing import TypedDict
+
 from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
@@ -12,10 +14,23 @@ from bridge.web.streamed import Streamed
 
 PATH = "/v1/tts/integrations/vapi"
 DEFAULT_RATE = 24_000
+NAME_CHARS = 200
+
+
+class SomeObject(TypedDict):
+    pass
+
+
+class SomeArray(Struct, array_like=True):
+    pass
+
+
+# Unlike `object`, it leaves what is inside unbuilt, which for megabytes would hold the loop.
+AnyValue = str | int | float | bool | SomeObject | SomeArray | None
 
 
 class AssistantVoice(Struct, rename="camel"):
-    voice_id: object = None
+    voice_id: AnyValue = None
 
 
 class Assistant(Struct):
@@ -26,15 +41,15 @@ class Message(Struct, rename="camel"):
     """The conversation that comes with it is skipped unread. Other types have other fields."""
 
     type: str
-    text: object = None
-    sample_rate: object = None
-    voice_id: object = None
+    text: AnyValue = None
+    sample_rate: AnyValue = None
+    voice_id: AnyValue = None
     assistant: Assistant | None = None
 
     def voice(self) -> str | None:
         configured = self.assistant and self.assistant.voice
         names = self.voice_id, isinstance(configured, AssistantVoice) and configured.voice_id
-        return next((name for name in names if name and isinstance(name, str)), None)
+        return next((name[:NAME_CHARS] for name in names if name and isinstance(name, str)), None)
 
     def format(self) -> Format:
         rate = DEFAULT_RATE if self.sample_rate is None else self.sample_rate
