@@ -4,19 +4,28 @@ import logging
 import re
 import sys
 import traceback
+import warnings
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 from bridge.errors import BridgeError
 
-PHONE_NUMBER = re.compile(r"\+\d{3,}(?=\d{2})")
+# All but the last two digits. Each mark may be URL-encoded, and a SIP address needs no plus.
+PHONE_NUMBER = re.compile(
+    r"(\+|%(?:25)?2B|(?:sips?|tel)(?::|%3A))\(?\d(?:(?:[ ().-]|%20){0,2}+\d){2,}(?=[ .-]?\d\d)",
+    re.IGNORECASE,
+)
+PARTIES = ("caller", "called", "to")  # fields in which any digits are a number
+PARTY_DIGITS = re.compile(r"\d+(?=\d\d)")
+OPENING_WORDS = re.compile(r"(?:[\w %,.-]|\b'\b)*")
 
 
 def mask_numbers(logger: WrappedLogger, level: str, event: EventDict) -> EventDict:
     for name, value in event.items():
-        if isinstance(value, str) and "+" in value:
-            event[name] = PHONE_NUMBER.sub("+***", value)
+        if isinstance(value, str):
+            value = PHONE_NUMBER.sub(r"\1***", value)
+            event[name] = PARTY_DIGITS.sub("***", value) if name in PARTIES else value
     return event
 
 
@@ -31,6 +40,22 @@ def describe_crash(logger: WrappedLogger, level: str, event: EventDict) -> Event
         place = "".join(traceback.format_tb(error.__traceback__))
         event["exception"] = f"{place}{type(error).__name__}{cause}"
     return event
+
+
+def drop_library_values(logger: WrappedLogger, level: str, event: EventDict) -> EventDict:
+    """Libraries quote URLs, arguments and errors. Keep what comes before, and the place."""
+    record: logging.LogRecord = event["_record"]
+    if record.name.partition(".")[0] != "bridge":
+        opening = isinstance(record.msg, str) and OPENING_WORDS.match(record.msg)
+        event["event"] = (opening and opening[0].strip()) or "a library complained"
+        event["source"] = f"{record.name}, {record.filename}:{record.lineno}"
+    return event
+
+
+def log_warning(
+    message: object, category: type[Warning], filename: str, lineno: int, *_: object
+) -> None:
+    structlog.get_logger().warning(category.__name__, source=f"{filename}:{lineno}")
 
 
 def configure(level: int = logging.INFO) -> None:
@@ -53,9 +78,12 @@ def configure(level: int = logging.INFO) -> None:
     )
     # Libraries log URLs and bodies below WARNING, so only their warnings get through.
     handler = logging.StreamHandler()
+    handler.setLevel(max(level, logging.WARNING))  # some set a lower level on their own logger
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
-            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *steps]
+            foreign_pre_chain=[drop_library_values],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *steps],
         )
     )
-    logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
+    logging.basicConfig(level=handler.level, handlers=[handler], force=True)
+    warnings.showwarning = log_warning  # type: ignore[assignment]
