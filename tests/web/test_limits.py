@@ -14,6 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bridge import limits
+from bridge.calls.prompt_lists import read_prompts
+from bridge.errors import SetupError
 from bridge.text import Reader
 from bridge.web.bodies import without_half_emoji
 from tests.harness import AS_ADMIN, running_bridge, sentence
@@ -227,3 +229,10 @@ async def test_a_full_queue_refuses_more_and_the_call_goes_on(bridge, monkeypatc
         status, cause = await post(bridge, path, more)
         assert (status, "already queued" in cause) == (422, True)
         assert (await bridge.record(line.sid))["status"] == "in-progress"
+
+
+def test_an_oversized_prompt_list_is_refused(tmp_path):
+    path = tmp_path / "prompts.csv"
+    path.write_bytes(b"a" * (limits.PROMPT_LIST_BYTES + 1))
+    with pytest.raises(SetupError, match="larger than 16 MB"):
+        read_prompts(path)
