@@ -8,7 +8,7 @@ from bridge.calls.flows.driver import read_recording
 from bridge.calls.flows.loader import flow_files, load_flow
 from bridge.calls.flows.model import Flow
 from bridge.cli.checkup.report import Report, counted
-from bridge.engines.piper.files import REPOSITORY, split_name
+from bridge.engines.piper.files import is_downloaded
 from bridge.errors import BridgeError
 from bridge.settings import Settings
 from bridge.speech.service import configured_voices
@@ -87,12 +87,3 @@ def check_speaker(speaker: Speaker, role: str, unread: set[str], report: Report)
             f" {voice.engine} is down.",
             "Name one in BRIDGE_FALLBACK_VOICE, or as the voice's `fallback` in bridge.toml.",
         )
-
-
-def is_downloaded(name: str) -> bool:
-    from huggingface_hub import try_to_load_from_cache
-
-    language, region, speaker, quality = split_name(name)
-    model = f"{language}/{language}_{region}/{speaker}/{quality}/{name}.onnx"
-    files = model, f"{model}.json"
-    return all(isinstance(try_to_load_from_cache(REPOSITORY, file), str) for file in files)

@@ -16,18 +16,32 @@ def locale_of(name: str) -> str:
 
 def download(name: str) -> tuple[Path, Path]:
     """The voice's model and its settings. Blocks, and uses the network only for what is missing."""
+    model, settings = files_of(name)
+    return fetch(name, model), fetch(name, settings)
+
+
+def is_downloaded(name: str) -> bool:
+    return all(map(cached, files_of(name)))
+
+
+def files_of(name: str) -> tuple[str, str]:
     language, region, speaker, quality = split_name(name)
-    stem = f"{language}/{language}_{region}/{speaker}/{quality}/{name}"
-    return fetch(name, f"{stem}.onnx"), fetch(name, f"{stem}.onnx.json")
+    model = f"{language}/{language}_{region}/{speaker}/{quality}/{name}.onnx"
+    return model, f"{model}.json"
+
+
+def cached(file: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(REPOSITORY, file)
+    return Path(found) if isinstance(found, str) else None
 
 
 def fetch(name: str, file: str) -> Path:
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import errors, hf_hub_download
 
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, file), str):
-        return Path(cached)
     try:
-        return Path(hf_hub_download(REPOSITORY, file, token=False))
+        return cached(file) or Path(hf_hub_download(REPOSITORY, file, token=False))
     except errors.RemoteEntryNotFoundError:
         raise SetupError(
             f"There is no Piper voice {name}: see https://huggingface.co/{REPOSITORY}"
