@@ -21,6 +21,10 @@ class Refused(EngineError):
     """Asking again won't help: a bad key, no credit, or a request that the engine won't take."""
 
 
+class BadRequest(Refused):
+    """The engine won't take this request, which says nothing about the next."""
+
+
 class UnknownVoice(InputError):
     def __init__(self, voice: str, valid: Iterable[str], hint: str = "") -> None:
         self.voice = voice

@@ -15,6 +15,7 @@ from bridge.audio.formats import Encoding, Format
 from bridge.audio.seams import Seams
 from bridge.engines.base import (
     Audio,
+    BadRequest,
     EngineError,
     Event,
     KeyStatus,
@@ -203,7 +204,7 @@ class Geko:
             self._check_voice(voice)
         if status != 200:
             is_final = 400 <= status < 500 and status not in (404, *TRANSIENT)
-            raise (Refused if is_final else EngineError)(f"Geko answered HTTP {status}")
+            raise (BadRequest if is_final else EngineError)(f"Geko answered HTTP {status}")
 
     def _check_voice(self, voice: str) -> None:
         if self.catalog is not None and voice not in self.catalog:

@@ -10,12 +10,13 @@ from bridge.engines.base import EngineError
 CONNECT_S = 5
 
 
-def open_session() -> aiohttp.ClientSession:
+def open_session(*middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
     """A kept-alive client with no limits of its own: callers count slots and set deadlines."""
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
         timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_S),
         cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=middlewares,
     )
 
 

@@ -7,6 +7,7 @@ import structlog
 from bridge.audio import wav
 from bridge.engines.base import (
     Audio,
+    BadRequest,
     Busy,
     EngineError,
     Event,
@@ -103,5 +104,5 @@ class OpenAICompatible:
         if status == 429:
             raise Busy(message)
         if 400 <= status < 500 and status not in TRANSIENT:
-            raise Refused(message)
+            raise (Refused if problem else BadRequest)(message)
         raise EngineError(message)

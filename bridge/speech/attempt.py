@@ -15,6 +15,7 @@ LONG_QUEUE_S = 120.0
 STALL_S = 0.5
 RECOVERY_S = 1.5  # a retry and then the fallback voice fit in this
 SHORTEST_LETTER_S = 0.025
+OVERSHOOT_S = 0.15  # word times are not exact
 CHECK_S = 0.25
 GRACE_S = 0.02  # lets audio be read that arrived while the loop itself was held up
 
@@ -60,10 +61,12 @@ class Attempt:
         self._take.estimate_words(self._offset_s)
 
     def _ended_early(self) -> bool:
-        """Whether the engine's own word times leave no room for the words that they omit."""
+        """Whether the engine's own word times outrun its audio, or leave no room for the rest."""
         take = self._take
         if not take.words or take.words[-1].end_s <= self._offset_s:
             return False
+        if take.words[-1].start_s > take.seconds + OVERSHOOT_S:
+            return True
         letters = sum(map(str.isalnum, take.unsaid))
         return letters > 0 and take.seconds - take.words[-1].end_s < letters * SHORTEST_LETTER_S
 
@@ -103,7 +106,7 @@ class Attempt:
     def _deadline(self) -> float:
         take = self._take
         if self._sent_at is None:
-            if take.speaker.fallback is None:
+            if not take.can_fall_back:
                 return self._began_at + LONG_QUEUE_S
             return min(
                 max(self._began_at + QUEUE_S, take.dry_at - QUEUE_S), self._began_at + LONG_QUEUE_S

@@ -2,7 +2,7 @@ import asyncio
 
 import structlog
 
-from bridge.engines.base import Busy, Engine, EngineError, Refused, Request
+from bridge.engines.base import BadRequest, Busy, Engine, EngineError, Refused, Request
 from bridge.metrics import Metrics
 from bridge.speech.attempt import Attempt, Crowded, Late
 from bridge.speech.health import Health
@@ -28,7 +28,7 @@ class Retrier:
 
     async def fill(self, take: Take, *, stored: bool = False) -> None:
         """Raise the last `EngineError` on giving up. `take` then holds what came before it."""
-        allowed = FAILURES_BEFORE_FALLBACK if take.speaker.fallback else FAILURES_WITH_NO_FALLBACK
+        allowed = FAILURES_BEFORE_FALLBACK if take.can_fall_back else FAILURES_WITH_NO_FALLBACK
         failures: list[float] = []
         waits = backoff()
         for number in range(1, MOST_ATTEMPTS + 1):
@@ -43,7 +43,7 @@ class Retrier:
                 if not isinstance(error, Busy):
                     failures.append(now())
                 spent = len(failures) == allowed or number == MOST_ATTEMPTS or self._is_final(error)
-                if spent and not isinstance(error, Busy):
+                if spent and not isinstance(error, Busy | BadRequest):
                     self.health.failed(take.speaker.voice, error, since=failures[0])
                 if spent or not take.listeners:
                     raise
@@ -51,7 +51,7 @@ class Retrier:
                 self.health.worked()
                 return
             self._metrics.failovers.labels(self.engine.name, "retry").inc()
-            if number > 1 and not take.speaker.fallback:
+            if number > 1 and not take.can_fall_back:
                 await asyncio.sleep(next(waits))
 
     async def _attempt(self, take: Take, first_audio_s: float | None, stored: bool) -> None:
@@ -61,12 +61,11 @@ class Retrier:
             take.paid = True
             self._billed.inc(len(request.text))
 
-        take.paid = False
         await Attempt(self.engine, take, first_audio_s).run(request, on_sent)
 
     def _first_audio_s(self, take: Take, number: int, last: bool, stored: bool) -> float | None:
         usual_s = self.engine.first_audio_s
-        if not take.speaker.fallback:
+        if not take.can_fall_back:
             return None if stored or last or not self.engine.reroutes else usual_s
         if number == 1:
             return usual_s

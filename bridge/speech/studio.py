@@ -4,7 +4,7 @@ from contextlib import aclosing
 
 from bridge.audio.formats import Format
 from bridge.audio.loudness import amplify
-from bridge.engines.base import Engine, EngineError, Urgency, Voice
+from bridge.engines.base import Busy, Engine, EngineError, Urgency, Voice
 from bridge.errors import BridgeError
 from bridge.metrics import Metrics
 from bridge.speech.cache import Cache
@@ -69,26 +69,39 @@ class Studio:
 
     async def _fill(self, take: Take) -> None:
         voice, fallback = take.speaker
-        retrier = self.retriers[voice.engine]
-        if fallback and retrier.health.problem:
+        if fallback and self.retriers[voice.engine].health.problem:
             await self._fall_back(take, fallback)
             return
         try:
-            await retrier.fill(take)
-        except EngineError:
+            await self._record(take)
+        except EngineError as error:
             if not (fallback and take.listeners):
                 raise
+            was_busy = isinstance(error, Busy)
         else:
             return
+        try:
+            await self._fall_back(take, fallback)
+        except EngineError:
+            if not was_busy:
+                raise
+            # The engine is only full, and a wait for it is better than an apology.
+            take.break_off()
+            take.can_fall_back = False
+            await self._record(take)
+
+    async def _record(self, take: Take) -> None:
+        voice = take.speaker.voice
+        try:
+            await self.retriers[voice.engine].fill(take)
         finally:
             self._levels.observe(voice, take.chunks, take.format)
-        await self._fall_back(take, fallback)
 
     async def _fall_back(self, take: Take, fallback: Voice) -> None:
         """Say the rest with a take of the fallback's own, which is shared and cached like any."""
         voice, offset_s = take.speaker.voice, take.seconds
         self._metrics.failovers.labels(voice.engine, "fallback").inc()
-        take.source, take.unbroken, take.paid = "fallback", False, False
+        take.source, take.unbroken = "fallback", False
         rest = self.join(take.unsaid, Speaker(fallback), take.format, take.dry_at)
         try:
             gain = None

@@ -24,6 +24,7 @@ class Take:
         self.source = "engine"
         self.unbroken = True  # one attempt by the voice asked for made all of it
         self.paid = False  # an engine has the text
+        self.can_fall_back = speaker.fallback is not None
         self.used = False
         self.listeners = 0
         self.done = False
@@ -90,6 +91,7 @@ class Take:
     def break_off(self) -> None:
         """An attempt failed. What follows will start again after the last whole word."""
         self.words = self.whole_words()
+        self.paid = False
         if self.chunks:
             self.unbroken = False
             self.add(fade_from(self.chunks[-1], self.format))

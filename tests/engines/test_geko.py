@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 from bridge.audio import wav
 from bridge.audio.formats import Encoding, Format
 from bridge.engines import geko
-from bridge.engines.base import EngineError, Refused, UnknownVoice
+from bridge.engines.base import BadRequest, EngineError, Refused, UnknownVoice
 from tests.engines.listening import listen, request, until
 from tests.engines.scripted import serving
 
@@ -126,7 +126,7 @@ async def test_with_no_credit_nothing_is_sent_until_the_bench_is_over(server, mo
 
 
 @pytest.mark.parametrize(
-    ("status", "kind"), [(400, Refused), *((s, EngineError) for s in (404, 408, 409, 500, 503))]
+    ("status", "kind"), [(400, BadRequest), *((s, EngineError) for s in (404, 408, 409, 500, 503))]
 )
 async def test_only_a_final_status_is_a_refusal(server, status, kind):
     server.statuses["sk-a"] = status

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from bridge.audio import wav
 from bridge.audio.formats import PHONE
-from bridge.engines.base import Busy, EngineError, Refused
+from bridge.engines.base import BadRequest, Busy, EngineError
 from bridge.engines.openai import OpenAICompatible
 from tests.engines.listening import listen, request
 from tests.engines.scripted import serving
@@ -38,7 +38,7 @@ async def test_the_request_has_only_what_every_server_knows():
 
 @pytest.mark.parametrize(
     ("status", "kind"),
-    [(307, EngineError), (400, Refused), (408, EngineError), (429, Busy), (503, EngineError)],
+    [(307, EngineError), (400, BadRequest), (408, EngineError), (429, Busy), (503, EngineError)],
 )
 async def test_a_status_says_whether_to_try_again(status, kind):
     async with answering(status=status) as (engine, asked):

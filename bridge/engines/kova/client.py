@@ -7,13 +7,24 @@ import aiohttp
 import structlog
 
 from bridge import limits
-from bridge.engines.base import Audio, Event, Request
+from bridge.engines.base import Audio, EngineError, Event, Request
 from bridge.engines.http import reaching, read_at_most
 from bridge.engines.kova import wire
 
 log = structlog.get_logger()
 
 HANDSHAKE_S = 3.0
+
+
+async def refuse_redirects(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """The key would follow one, and a WebSocket's handshake has no `allow_redirects`."""
+    response = await send(request)
+    if 300 <= response.status < 400:
+        response.close()
+        raise EngineError(f"Kova answered with HTTP {response.status}")
+    return response
 
 
 class Client:
@@ -67,7 +78,6 @@ class Client:
                 f"{self._url}/{path}",
                 data=body,
                 headers=self._headers | {"content-type": "application/json"},
-                allow_redirects=False,  # the key would follow
             ) as response:
                 if response.status != 200:
                     error_body = await read_at_most(response, limits.MB)

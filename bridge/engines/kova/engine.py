@@ -1,13 +1,23 @@
 import asyncio
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
+from string import ascii_letters
 
 import structlog
 
-from bridge.engines.base import Busy, EngineError, Event, KeyStatus, Refused, Request, UnknownVoice
+from bridge.engines.base import (
+    Audio,
+    Busy,
+    EngineError,
+    Event,
+    KeyStatus,
+    Refused,
+    Request,
+    UnknownVoice,
+)
 from bridge.engines.http import open_session, reaching
 from bridge.engines.kova import wire
-from bridge.engines.kova.client import Client
+from bridge.engines.kova.client import Client, refuse_redirects
 from bridge.engines.kova.key import Key
 from bridge.engines.kova.throughput import Throughput
 from bridge.engines.turns import Turns
@@ -19,6 +29,7 @@ log = structlog.get_logger()
 START_S = 3.0
 CATALOG_S = 10.0
 REFRESH_S = 300.0
+IMPOSSIBLE_LETTER_S = 0.01  # speech takes about six times as long
 
 
 class Kova:
@@ -32,7 +43,7 @@ class Kova:
     def __init__(self, keys: list[str], base_url: str, first_audio_s: float = 0.7) -> None:
         self.first_audio_s = first_audio_s
         self.catalog: Mapping[str, str] | None = None
-        self._session = open_session()
+        self._session = open_session(refuse_redirects)
         self._turns = Turns(self._can_answer)
         self._tasks = Tasks()
         throughput = Throughput()
@@ -73,9 +84,12 @@ class Kova:
     async def synthesize(self, request: Request) -> AsyncGenerator[Event, None]:
         await self._turns.wait(request.urgency)
         key, events = self._route(request)
+        audio_s = 0.0
         try:
             async with aclosing(events):
                 async for event in events:
+                    if isinstance(event, Audio):
+                        audio_s += event.format.seconds(len(event.data))
                     yield event
         except UnknownVoice as error:
             known = error.valid or self.catalog or ()
@@ -87,6 +101,9 @@ class Kova:
             raise
         if not key.benched:
             key.problem = None
+        # Word times show most early ends, but not one that comes before the first of them.
+        if audio_s < sum(each in ascii_letters for each in request.text) * IMPOSSIBLE_LETTER_S:
+            raise EngineError("Kova sent too little audio for the sentence")
 
     def _can_answer(self) -> bool:
         """Whether a sentence would now get a slot, or a refusal, instead of a wait."""

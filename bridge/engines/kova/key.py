@@ -35,7 +35,7 @@ class Key:
         self._sockets: list[Socket] = []
         self._requests = 0
         self._set_apart = 0
-        self._benched_until = self._full_until = 0.0
+        self._benched_until = self._full_until = self._sockets_full_until = 0.0
         self._changed = Signal()
         self._tasks = Tasks()
 
@@ -54,8 +54,8 @@ class Key:
         return KeyStatus(self.label, self.problem, self.allowed, in_use)
 
     def sockets_with_room(self) -> Iterator[Socket]:
-        # While Kova says that the key is full, only a socket that is generating has a slot.
-        fewest = now() < self._full_until
+        # While Kova refuses open sockets a slot, only one that is generating is sure to have one.
+        fewest = now() < self._sockets_full_until
         most = self._throughput.contexts_per_socket
         return (each for each in self._sockets if not each.retired and fewest <= each.load < most)
 
@@ -99,6 +99,8 @@ class Key:
             self._announce_after(BENCH_S)
         elif isinstance(error, wire.Full):
             self._full_until = now() + FULL_S
+            if isinstance(error, wire.SocketFull):
+                self._sockets_full_until = self._full_until
             self._announce_after(FULL_S)
 
     async def keep_connected(self) -> None:

@@ -144,7 +144,7 @@ class Socket:
 
     def _receive(self, frame: wire.Frame) -> None:
         if frame.error is not None:
-            self._receive_error(frame.context_id, frame.error)
+            self._receive_error(frame.context_id or frame.flush_id, frame.error)
             return
         if frame.context_id is None:
             if frame.audio_chunk is not None:
@@ -157,7 +157,6 @@ class Socket:
             self._receive_audio(context, frame.audio_chunk)
         elif frame.timestamps:
             context.events.extend(frame.timestamps.timed_words())
-            return  # they can ride along with the next wake-up
         elif frame.context_started:
             context.format = frame.context_started.format
             return

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from bridge import limits
 from bridge.audio.formats import HIGHEST_RATE, LOWEST_RATE, Encoding, Format
-from bridge.engines.base import Busy, EngineError, Refused, Request, UnknownVoice, Word
+from bridge.engines.base import BadRequest, Busy, EngineError, Refused, Request, UnknownVoice, Word
 
 T = TypeVar("T")
 
@@ -27,6 +27,10 @@ class OutOfCredit(Refused):
 class Full(Busy):
     def __init__(self) -> None:
         super().__init__("Kova has no free slot for the key: something else is using it")
+
+
+class SocketFull(Full):
+    """Said on an open socket, which shows that being open doesn't give it a slot."""
 
 
 class Times(Struct, gc=False):
@@ -130,18 +134,20 @@ def closing_frame(context_id: str) -> bytes:
 def frame_error(message: str) -> Exception:
     """What an `error` frame means. Its words are dropped, since they can quote our text."""
     if message.startswith("invalid frame"):
-        return Refused("Kova called our frame invalid")
-    if re.search(r"(?i)unknown.voice", message):
+        return BadRequest("Kova called our frame invalid")
+    # A caller who talks about an API key must not get ours benched.
+    cause = re.split(r"['\"]", message, maxsplit=1)[0]
+    if re.search(r"(?i)unknown.voice", cause):
         voice = re.search(r"['\"]([^'\"]*)", message)
         return UnknownVoice(
             voice[1] if voice else "", re.findall(r"[\w-]+", message.rpartition(":")[2])
         )
-    if re.search(r"(?i)insufficient.credit", message):
+    if re.search(r"(?i)insufficient.credit", cause):
         return OutOfCredit()
-    if re.search(r"(?i)api.key", message):
+    if re.search(r"(?i)api.key", cause):
         return KeyRejected()
-    if re.search(r"(?i)rate.limit|concurren", message):
-        return Full()
+    if re.search(r"(?i)rate.limit|concurren", cause):
+        return SocketFull()
     return EngineError("Kova answered with an error frame")
 
 
@@ -157,7 +163,7 @@ def status_error(status: int, body: bytes) -> Exception:
             error = decode(ERRORS, body)
             if error.valid_voices is not None:
                 return UnknownVoice(error.voice, error.valid_voices)
-            return Refused("Kova called our request invalid")
+            return BadRequest("Kova called our request invalid")
     return EngineError(f"Kova answered with HTTP {status}")
 
 
@@ -174,7 +180,7 @@ class RecordReader:
             self._partial.clear()
             if line:
                 record = decode(RECORDS, line.removeprefix(b"data: "))
-                if record.type is None:
+                if record.type in (None, "error"):
                     raise EngineError("Kova's stream held something other than speech")
                 yield record
         self._partial += rest
