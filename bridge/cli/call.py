@@ -35,7 +35,8 @@ def call(
     """Dial a running bridge as Twilio does, and report what a caller would hear."""
     import asyncio
 
-    from bridge.settings import Settings, origin
+    from bridge.settings import Settings
+    from bridge.settings.reading import origin
     from bridge.twilio.phone import Phone
 
     query = {name: value for name, value in (("say", text), ("flow", flow), ("app", app)) if value}

@@ -13,7 +13,8 @@ from bridge.engines.openai import OpenAICompatible
 from bridge.engines.piper import Piper
 from bridge.errors import SetupError
 from bridge.metrics import Metrics
-from bridge.settings import EMBEDDED_VOICE, Settings, split_keys
+from bridge.settings import EMBEDDED_VOICE, Settings
+from bridge.settings.reading import split_keys
 from bridge.speech.shares import Shares
 from bridge.speech.speech import Speech
 from bridge.speech.voices import Catalog, Voices

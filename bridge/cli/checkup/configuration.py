@@ -10,15 +10,10 @@ from urllib.parse import urlsplit
 
 from bridge.cli.checkup.report import Report
 from bridge.errors import SetupError
-from bridge.settings import (
-    Config,
-    Settings,
-    check_spelling,
-    read_config,
-    read_dotenv,
-    split_keys,
-    variable,
-)
+from bridge.settings import Config, Settings
+from bridge.settings.config import read_config
+from bridge.settings.reading import read_dotenv, split_keys
+from bridge.settings.variables import check_spelling, variable
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 SECRETS = (

@@ -12,7 +12,8 @@ from bridge.cli.checkup.voices import check_flow, check_speakers, read_flows
 from bridge.engines.base import Engine, Voice
 from bridge.engines.http import open_session
 from bridge.engines.kova import Kova
-from bridge.settings import PLATFORMS, Settings
+from bridge.settings import Settings
+from bridge.settings.tokens import PLATFORMS
 from bridge.speech.service import build_engines
 from bridge.speech.voices import Voices
 from bridge.store.base import Store, StoreError

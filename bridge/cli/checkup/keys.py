@@ -18,7 +18,8 @@ from bridge.engines.geko import Geko
 from bridge.engines.http import reaching
 from bridge.engines.kova import Kova, wire
 from bridge.engines.kova.client import Client
-from bridge.settings import Settings, split_keys
+from bridge.settings import Settings
+from bridge.settings.reading import split_keys
 from bridge.speech.voices import Catalog
 from bridge.store.base import Store, StoreError
 

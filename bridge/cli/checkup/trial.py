@@ -1,7 +1,8 @@
 from dataclasses import dataclass
 
 from bridge.engines.kova import SLOTS
-from bridge.settings import Settings, split_keys
+from bridge.settings import Settings
+from bridge.settings.reading import split_keys
 
 WORD = "Hello."
 KAZAKH_WORD = "Сәлем."
