@@ -13,7 +13,8 @@ Tick = Callable[[float], None]
 
 PHASES = 10
 TICK_S = TOP_UP_S / PHASES
-SMOOTHING = 0.1  # a round's weight, so that `lateness_s` reflects the last second or so
+SMOOTHING = 0.1  # a round's weight, so that the lateness is that of the last second or so
+TOO_LATE_S = 0.06  # lasting lateness that eats a fair part of the lead
 
 
 class Clock:
@@ -24,8 +25,8 @@ class Clock:
         self._phases: list[dict[Tick, None]] = [{} for _ in range(PHASES)]
         self._phase_of: dict[Tick, dict[Tick, None]] = {}
         self._running = False
-        self._origin = self._worst_s = 0.0
-        self.lateness_s = 0.0
+        self._origin = self._worst_s = self._lateness_s = 0.0
+        self.overloaded = False
 
     def subscribe(self, tick: Tick) -> None:
         if tick not in self._phase_of:
@@ -59,10 +60,13 @@ class Clock:
         if self._phase_of:
             self._schedule(last + 1)
         else:
-            self._running, self.lateness_s, self._worst_s = False, 0.0, 0.0
+            self._running = self.overloaded = False
+            self._lateness_s = self._worst_s = 0.0
 
     def _end_round(self) -> None:
         self._metrics.clock_lateness.observe(self._worst_s)
         # Capped, so that it takes lasting overload to raise this and not one long stall.
-        self.lateness_s += SMOOTHING * (min(self._worst_s, 2 * TOP_UP_S) - self.lateness_s)
+        self._lateness_s += SMOOTHING * (min(self._worst_s, 2 * TOP_UP_S) - self._lateness_s)
+        # Once overloaded it must recover well, or the answer would flicker at the threshold.
+        self.overloaded = self._lateness_s > TOO_LATE_S / (2 if self.overloaded else 1)
         self._worst_s = 0.0

@@ -19,7 +19,6 @@ from bridge.tasks import now
 
 log = structlog.get_logger()
 
-TOO_LATE_S = 0.06  # lasting lateness that eats a fair part of the lead
 RECENT_S = 600.0
 MOST_RECENT = 500
 POLL_S = 0.05
@@ -61,7 +60,7 @@ class Switchboard:
             return None
         if self.draining:
             return "draining"
-        return "overloaded" if self._exchange.clock.lateness_s > TOO_LATE_S else None
+        return "overloaded" if self._exchange.clock.overloaded else None
 
     def admit(self, *, promised: bool = False) -> None:
         if reason := self.refusal(promised=promised):

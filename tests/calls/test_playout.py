@@ -230,14 +230,16 @@ async def test_a_call_has_a_longest_length():
 
 
 @virtual_time
-async def test_lasting_lateness_shows_on_the_clock_and_one_stall_does_not():
+async def test_lasting_lateness_is_overload_and_one_stall_is_not():
     async with Studio() as studio, studio.call() as (call, _):
         call.play(b"\x55" * 160_000)
         await asyncio.sleep(1)
         stall(1)
         await asyncio.sleep(0.2)
-        assert studio.exchange.clock.lateness_s < 0.03
+        assert not studio.exchange.clock.overloaded
         for _ in range(30):
             stall(0.12)
             await asyncio.sleep(0.001)
-        assert studio.exchange.clock.lateness_s > 0.09
+        assert studio.exchange.clock.overloaded
+        await asyncio.sleep(2)
+        assert not studio.exchange.clock.overloaded
