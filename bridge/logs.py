@@ -5,6 +5,7 @@ import re
 import sys
 import traceback
 import warnings
+from contextlib import suppress
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -58,6 +59,16 @@ def log_warning(
     structlog.get_logger().warning(category.__name__, source=f"{filename}:{lineno}")
 
 
+class Stderr:
+    """A full disk or a closed pipe must cost the line, and not the call that was logging it."""
+
+    def msg(self, line: str) -> None:
+        with suppress(OSError):
+            sys.stderr.write(f"{line}\n")
+
+    debug = info = warning = error = critical = exception = msg
+
+
 def configure(level: int = logging.INFO) -> None:
     steps: list[Processor] = [
         structlog.contextvars.merge_contextvars,
@@ -73,7 +84,7 @@ def configure(level: int = logging.INFO) -> None:
     structlog.configure(
         processors=steps,
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: Stderr(),
         cache_logger_on_first_use=True,
     )
     # Libraries log URLs and bodies below WARNING, so only their warnings get through.

@@ -23,7 +23,7 @@ async def inspect(request: Request) -> Response:
 
 def steering_route(kind: type[Command]) -> Route:
     async def steer(request: Request) -> Response:
-        command: Command = await read_json(request, kind, limits.MB)
+        command: Command = await read_json(request, kind, limits.JSON_BYTES)
         return Json(
             await services_of(request).steering.steer(request.path_params["sid"], command), 202
         )

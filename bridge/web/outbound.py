@@ -77,7 +77,7 @@ def as_written(name: str, value: Raw) -> str:
 async def place(request: Request) -> Response:
     """A proxy replays a 503, so that is only ever the answer before anything is dialled."""
     dialler = services_of(request).dialler
-    order = (await read_json(request, NewCall, limits.MB)).order()
+    order = (await read_json(request, NewCall, limits.JSON_BYTES)).order()
     if dialler.carrier is None:
         return Json({"error": NEEDS}, 501)
     try:

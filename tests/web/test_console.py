@@ -1,4 +1,3 @@
-import math
 import re
 import sys
 import time
@@ -8,25 +7,12 @@ import pytest
 
 from bridge.cli.welcome import welcome
 from bridge.web import access
-from bridge.web.console.files import FOLDER
+from bridge.web.console.files import FILES
 from bridge.web.console.sessions import LINK_S, SESSION_S, sign_in_link
 from bridge.web.server import listen
 from tests.harness import ADMIN_TOKEN, AS_ADMIN, AS_CLIENT, TOKEN, running_bridge
-from tests.standins.kova import Kova
 
 OWN_PAGE = {"x-bridge-console": "1", "sec-fetch-site": "same-origin"}
-
-
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
-
-
-@pytest.fixture
-async def bridge(kova):
-    async with running_bridge(kova, bridge_first_audio_ms=10_000) as bridge:
-        yield bridge
 
 
 def code_in(link):
@@ -137,7 +123,7 @@ async def test_only_the_static_folder_is_served(bridge):
 
 
 def test_no_script_parses_markup():
-    scripts = "".join(path.read_text() for path in FOLDER.glob("*.js"))
+    scripts = "".join(file.decode() for name, file in FILES.items() if name.endswith(".js"))
     assert "createElement" in scripts
     assert not re.search(r"innerHTML|outerHTML|insertAdjacentHTML|document\.write", scripts)
 

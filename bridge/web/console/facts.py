@@ -69,7 +69,7 @@ async def status(request: Request) -> Response:
 
 async def reading(request: Request) -> Response:
     """What the engine would get. Nothing is synthesized."""
-    draft = await read_json(request, Draft, limits.MB)
+    draft = await read_json(request, Draft, limits.JSON_BYTES)
     check_length(len(draft.text))
     speech = services_of(request).speech
     segments = speech.segments(draft.text, speech.voices.resolve(draft.voice))

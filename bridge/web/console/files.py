@@ -2,14 +2,23 @@
 
 from pathlib import Path
 
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
-from starlette.staticfiles import StaticFiles
+from starlette.responses import Response
 
 from bridge.web import access
 
-FOLDER = Path(__file__).with_name("static")
-FILES = StaticFiles(directory=FOLDER)
+MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+FILES = {
+    path.name: path.read_bytes()
+    for path in Path(__file__).with_name("static").iterdir()
+    if path.suffix in MEDIA_TYPES
+}
 HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
@@ -24,18 +33,24 @@ HEADERS = {
 
 
 async def page(request: Request) -> Response:
-    return FileResponse(FOLDER / "index.html", headers=HEADERS)
+    return serve("index.html")
 
 
 async def locked_page(request: Request) -> Response:
     """The same page, which holds no data and shows the sign-in form when it is refused any."""
-    return FileResponse(FOLDER / "index.html", 401, HEADERS | {"www-authenticate": "Bearer"})
+    response = serve("index.html", 401)
+    response.headers["www-authenticate"] = "Bearer"
+    return response
 
 
 async def static_file(request: Request) -> Response:
-    response = await FILES.get_response(request.path_params["name"], request.scope)
-    response.headers.update(HEADERS)
-    return response
+    return serve(request.path_params["name"])
+
+
+def serve(name: str, status: int = 200) -> Response:
+    if name not in FILES:
+        raise HTTPException(404)
+    return Response(FILES[name], status, HEADERS, MEDIA_TYPES[Path(name).suffix])
 
 
 routes = [
