@@ -1,7 +1,11 @@
+import math
 import os
 
 import pytest
 from hypothesis import settings
+
+from tests.harness import running_bridge
+from tests.standins.kova import Kova
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -21,3 +25,18 @@ def no_real_settings(monkeypatch, tmp_path):
         monkeypatch.delenv(name)
     monkeypatch.setenv("BRIDGE_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+async def kova():
+    """A Kova that answers at once."""
+    async with Kova(speed=math.inf, first_audio_s=0) as kova:
+        yield kova
+    assert kova.violations == []
+
+
+@pytest.fixture
+async def bridge(kova):
+    """A bridge that a busy machine can't push into failing over."""
+    async with running_bridge(kova, bridge_first_audio_ms=10_000) as bridge:
+        yield bridge

@@ -10,17 +10,10 @@ from bridge.calls.flows.loader import load_flows
 from tests.harness import AS_ADMIN, eventually, running_bridge
 from tests.standins import tones
 from tests.standins.geko import Geko
-from tests.standins.kova import Kova
 from tests.standins.twilio import Twilio
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PATIENT = {"bridge_first_audio_ms": 10_000}
-
-
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
 
 
 def heard(recording, *engines):

@@ -1,7 +1,6 @@
 """Flows on a real bridge: backends, pinned prompts, recordings and rescues."""
 
 import asyncio
-import math
 import wave
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from bridge import limits
 from bridge.errors import SetupError
 from tests.harness import eventually, running_bridge
 from tests.standins import tones
-from tests.standins.kova import Kova
 
 LOOKUP = """
 variables: [id]
@@ -40,12 +38,6 @@ steps:
   number: {say: Type it., collect: {into: number, max: 2}, next: end}
   end: {say: "Got {number}. Goodbye."}
 """
-
-
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
 
 
 def serving(kova, source, **given):
@@ -139,7 +131,10 @@ async def test_a_broken_stream_resumes_at_its_step_a_bounded_number_of_times(kov
     ("source", "cause"),
     [
         ("start: a\nsteps: {a: {say: Hi, next: b}}", r"line.yaml:2: .*b"),
-        ("start: a\nvoice: kova:nobody\nsteps: {a: {say: Hi}}", r"line.yaml:2: voice: Unknown voice"),
+        (
+            "start: a\nvoice: kova:nobody\nsteps: {a: {say: Hi}}",
+            r"yaml:2: voice: Unknown voice",
+        ),
         (LOOKUP.replace("URL", "http://127.0.0.1:9"), "SHOP_KEY"),
     ],
 )

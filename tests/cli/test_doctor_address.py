@@ -24,12 +24,6 @@ AUTH_TOKEN = "twilio-auth-token"
 
 
 @pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
-
-
-@pytest.fixture
 def tls():
     """A server's context, whose certificate for 127.0.0.1 is in certificate.pem."""
     key, today = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)

@@ -1,6 +1,5 @@
 import asyncio
 import json
-import math
 import wave
 from contextlib import aclosing
 from pathlib import Path
@@ -17,17 +16,10 @@ from bridge.store.opening import open_store
 from tests.cli.process import bridge
 from tests.harness import environment, running_bridge, settings_for
 from tests.standins import tones
-from tests.standins.kova import Kova
 from tests.standins.vendor import Fault
 
 OUT = Path("out")
 TEXTS = {"welcome": "Hello there. Please hold.", "digits/1": "One. Please hold."}
-
-
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
 
 
 async def run(kova, texts=TEXTS, formats=("wav",), *, links=False, overwrite=False, **given):

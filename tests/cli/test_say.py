@@ -7,17 +7,10 @@ import pytest
 from tests.cli.process import bridge
 from tests.harness import environment
 from tests.standins import tones
-from tests.standins.kova import Kova
 from tests.standins.openai import OpenAI
 from tests.standins.vendor import Fault
 
 SAID = "It is five dollars. Goodbye."
-
-
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
 
 
 def say(kova, *arguments, stdin=b"", **given):

@@ -2,7 +2,6 @@
 
 import base64
 import hmac
-import math
 import re
 
 import aiohttp
@@ -12,7 +11,6 @@ from starlette.routing import WebSocketRoute
 from bridge.web import access
 from bridge.web.app import ROUTES
 from tests.harness import ADMIN_TOKEN, AS_ADMIN, AS_CLIENT, TOKEN, running_bridge
-from tests.standins.kova import Kova
 
 PUBLIC = "https://phone.example"
 AUTH_TOKEN = "twilio-auth-token"
@@ -102,12 +100,6 @@ def visitors(url, session):
         "link as a session": from_console(access.issue_pass("link", ADMIN_TOKEN, 60)),
         "session made with the speech token": from_console(access.issue_pass("session", TOKEN, 60)),
     }
-
-
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
 
 
 async def sign_in(bridge, token):

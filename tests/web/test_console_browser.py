@@ -2,7 +2,6 @@
 
 import audioop
 import json
-import math
 import os
 import shutil
 from base64 import b64encode
@@ -17,7 +16,6 @@ from playwright.async_api import async_playwright, expect
 from bridge.web.console.sessions import sign_in_link
 from tests.harness import ADMIN_TOKEN, TOKEN, running_bridge
 from tests.standins import tones
-from tests.standins.kova import Kova
 
 FLOWS = Path(__file__).parents[2] / "examples" / "flows"
 PUBLIC_URL = "https://bridge.invalid"  # the phone must not go there
@@ -59,12 +57,6 @@ async def browser():
         await playwright.chromium.launch(executable_path=path, args=OFF_THE_NETWORK) as browser,
     ):
         yield browser
-
-
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
 
 
 @pytest.fixture

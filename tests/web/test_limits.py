@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import re
 import tracemalloc
 from contextlib import asynccontextmanager
@@ -19,25 +18,12 @@ from bridge.errors import SetupError
 from bridge.text import Reader
 from bridge.web.bodies import without_half_emoji
 from tests.harness import AS_ADMIN, running_bridge, sentence
-from tests.standins.kova import Kova
 
 ROOT = Path(__file__).parents[2]
 UNITS = {"": 1, "KB": 1024, "MB": 1024**2, "s": 1, "h": 3600}
 STATED = {name: value for name, value in vars(limits).items() if name.isupper()}
 del STATED["KB"], STATED["MB"]
 VAPI = "/v1/tts/integrations/vapi"
-
-
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
-
-
-@pytest.fixture
-async def bridge(kova):
-    async with running_bridge(kova, bridge_first_audio_ms=10_000) as bridge:
-        yield bridge
 
 
 async def post(bridge, path, body):

@@ -7,7 +7,6 @@ from structlog.contextvars import merge_contextvars
 from structlog.testing import capture_logs
 
 from tests.harness import AS_ADMIN, eventually, running_bridge
-from tests.standins.kova import Kova
 from tests.standins.openai import OpenAI
 
 LABELS = {
@@ -19,12 +18,6 @@ LABELS = {
     "to": {"retry", "fallback"},
     "kind": {"busy", "refused", "timeout", "failed"},
 }
-
-
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
 
 
 @pytest.fixture

@@ -12,7 +12,6 @@ from bridge.calls import dialler, results
 from tests.harness import ADMIN_TOKEN, AS_ADMIN, AS_CLIENT, eventually, running_bridge
 from tests.redis_server import RedisServer
 from tests.standins import tones
-from tests.standins.kova import Kova
 from tests.standins.twilio import Twilio
 
 NUMBERS = {"to": "+15550111", "from": "+15550122"}
@@ -29,12 +28,6 @@ async def twilio():
     async with Twilio() as twilio:
         yield twilio
     assert not twilio.violations
-
-
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
 
 
 @pytest.fixture

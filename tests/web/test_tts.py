@@ -23,18 +23,6 @@ RATES = {"mp3": 32_000, "wav": 32_000, "pcm": 32_000, "linear16": 32_000, "opus"
 RATES |= {"mulaw": 8_000, "alaw": 8_000}
 
 
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
-
-
-@pytest.fixture
-async def bridge(kova):
-    async with running_bridge(kova, bridge_first_audio_ms=10_000) as bridge:
-        yield bridge
-
-
 def post(bridge, path=WHOLE, **fields):
     return bridge.http.post(path, json={"text": TEXT, "voice": "cal"} | fields, headers=KEY)
 

@@ -1,6 +1,5 @@
 import asyncio
 import json
-import math
 import re
 
 import aiohttp
@@ -24,13 +23,6 @@ PUBLIC = "https://phone.example"
 SIGNED = {"twilio_auth_token": "12345", "bridge_public_url": PUBLIC}
 AS_TWILIO = {"admin_token": None, "auth_token": "12345", "public_url": PUBLIC}
 TEXT = sentence(3)
-
-
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
-    assert kova.violations == []
 
 
 @pytest.fixture

@@ -24,19 +24,6 @@ PATH = "/v1/tts/integrations/vapi"
 TEXT = sentence(5)
 
 
-@pytest.fixture
-async def kova():
-    async with Kova(speed=math.inf, first_audio_s=0) as kova:
-        yield kova
-    assert kova.violations == []
-
-
-@pytest.fixture
-async def bridge(kova):
-    async with running_bridge(kova, bridge_first_audio_ms=5000) as bridge:
-        yield bridge
-
-
 def post(bridge, headers=AS_CLIENT, **fields):
     message = {"type": "voice-request", "text": TEXT, "sampleRate": 8000} | fields
     return bridge.http.post(PATH, json={"message": message}, headers=headers)
