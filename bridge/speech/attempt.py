@@ -15,6 +15,7 @@ LONG_QUEUE_S = 120.0
 STALL_S = 0.5
 RECOVERY_S = 1.5  # a retry and then the fallback voice fit in this
 SHORTEST_LETTER_S = 0.025
+SHORTEST_WORD_S = 0.08
 OVERSHOOT_S = 0.15  # word times are not exact
 CHECK_S = 0.25
 GRACE_S = 0.02  # lets audio be read that arrived while the loop itself was held up
@@ -67,8 +68,9 @@ class Attempt:
             return False
         if take.words[-1].start_s > take.seconds + OVERSHOOT_S:
             return True
-        letters = sum(map(str.isalnum, take.unsaid))
-        return letters > 0 and take.seconds - take.words[-1].end_s < letters * SHORTEST_LETTER_S
+        lengths = filter(None, (sum(map(str.isalnum, word)) for word in take.unsaid.split()))
+        needed_s = sum(max(letters * SHORTEST_LETTER_S, SHORTEST_WORD_S) for letters in lengths)
+        return needed_s > 0 and take.seconds - take.words[-1].end_s < needed_s
 
     async def _receive(self, request: Request, on_sent: Callable[[], None]) -> None:
         take, converter = self._take, None

@@ -176,17 +176,21 @@ class RecordReader:
     def feed(self, data: bytes) -> Iterator[Record]:
         *ends, rest = data.split(b"\n")
         for end in ends:
-            line = bytes(self._partial + end).strip()
+            self._extend(end)
+            line = bytes(self._partial).strip()
             self._partial.clear()
             if line:
                 record = decode(RECORDS, line.removeprefix(b"data: "))
                 if record.type in (None, "error"):
                     raise EngineError("Kova's stream held something other than speech")
                 yield record
-        self._partial += rest
-        if len(self._partial) > limits.ENGINE_FRAME_BYTES:
-            raise EngineError("Kova sent a record that is too large")
+        self._extend(rest)
 
     def finish(self) -> None:
         if self._partial.strip():
             raise EngineError("Kova's stream ended inside a record")
+
+    def _extend(self, part: bytes) -> None:
+        self._partial += part
+        if len(self._partial) > limits.ENGINE_FRAME_BYTES:
+            raise EngineError("Kova sent a record that is too large")
