@@ -37,6 +37,8 @@ class Retrier:
                 await self._attempt(take, self._first_audio_s(take, number, last, stored), stored)
             except EngineError as error:
                 self._report(error)
+                # An engine may keep its error, whose frames would tie the take into a cycle.
+                error.__traceback__ = error.__context__ = None
                 take.break_off()
                 if not take.unsaid:
                     return

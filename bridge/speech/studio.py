@@ -77,6 +77,7 @@ class Studio:
         except EngineError as error:
             if not (fallback and take.listeners):
                 raise
+            error.__traceback__ = None  # as in `Retrier.fill`
             was_busy = isinstance(error, Busy)
         else:
             return
