@@ -68,13 +68,14 @@ async def test_the_engine_fails(trouble, monkeypatch):
             return None
 
         async def visit(entrance):
+            if trouble == "lasting with no fallback":  # only now, to spare the bystander
+                engine = stage.bridge.services.speech.engines["kova"]
+                engine.first_audio_s = engine.patience_s = 0.5
             if name == "out of credit":
                 stage.kova.out_of_credit.add(stage.kova.key)
             return await stage.visitor.visit(entrance, sentence(6, STEMS[entrance]))
 
         stage.kova.choose_fault = choose
-        if trouble == "lasting with no fallback":
-            stage.bridge.services.speech.engines["kova"].patience_s = 1
         done = await cells(stage, {(transport, name, each): visit(each) for each in ENTRANCES})
         if trouble == "passing":
             assert struck == set(STEMS.values())
