@@ -3,6 +3,7 @@ import asyncio
 import gc
 import json
 import os
+import re
 import sys
 import tempfile
 import time
@@ -78,6 +79,7 @@ async def soak(minutes: float, seed: int, callers: int) -> tuple[dict[str, objec
         bridge.signal()
         exit_code = await bridge.exited()
         crashes = [line for line in bridge.errors.splitlines() if is_crash(line)]
+        failures = [with_log(each, bridge) for each in traffic.tally.failures[:FAILURES_SHOWN]]
 
     tally, (early_mb, late_mb) = traffic.tally, vitals.memory_mb()
     figures = {
@@ -94,7 +96,7 @@ async def soak(minutes: float, seed: int, callers: int) -> tuple[dict[str, objec
         "Left over": listed(leaks) or "nothing",
         "CPU, bridge and driver": f"{its_s / took_s:.0%}, {own_s / took_s:.0%} of a core",
     }
-    problems = [*tally.failures[:FAILURES_SHOWN], *crashes[:FAILURES_SHOWN]]
+    problems = [*failures, *crashes[:FAILURES_SHOWN]]
     problems += kova.violations[:FAILURES_SHOWN]
     checks = {
         "no word was heard": not tally.words,
@@ -107,6 +109,13 @@ async def soak(minutes: float, seed: int, callers: int) -> tuple[dict[str, objec
 
 def cpu_s(vitals: Vitals) -> float:
     return sum(vitals.process.cpu_times()[:2])
+
+
+def with_log(failure: str, bridge: BridgeProcess) -> str:
+    sid = re.search(r"CA[0-9a-f]{32}", failure)
+    return "\n  ".join(
+        [failure, *(line for line in bridge.errors.splitlines() if sid and sid[0] in line)]
+    )
 
 
 def is_crash(line: str) -> bool:
