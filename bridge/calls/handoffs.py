@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import secrets
-from collections import OrderedDict
 from dataclasses import dataclass
 
 import msgspec
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from bridge import limits
 from bridge.calls.plan import Plan
+from bridge.expiring import Expiring
 from bridge.store.base import StoreError
 from bridge.store.sealed import Sealed
 from bridge.store.spillover import Spillover
@@ -34,7 +34,7 @@ class Ended:
 class Handoffs:
     def __init__(self, store: Sealed | Spillover) -> None:
         self._store = store
-        self._endings: OrderedDict[str, Ended] = OrderedDict()
+        self._endings = Expiring[str, Ended](MOST_ENDINGS)
 
     async def issue(self, plan: Plan, ttl_s: float = TICKET_S) -> str:
         """A ticket that admits one stream."""
@@ -51,13 +51,11 @@ class Handoffs:
         return replace(plan, sid=sid) if plan and plan.sid in ("", sid) else None
 
     async def save(self, plan: Plan, ttl_s: float = limits.CALL_S) -> None:
-        self._endings.pop(plan.sid, None)
+        self._endings.pop(plan.sid)
         ended = None
         if plan.ending and plan.ending.is_final:
             plan = replace(plan, target="" if plan.kind == "say" else plan.target, values={})
-            ended = self._endings[plan.sid] = Ended(plan)
-            if len(self._endings) > MOST_ENDINGS:
-                self._endings.popitem(last=False)
+            self._endings.put(plan.sid, ended := Ended(plan), ENDED_S)
         await self._store.put(
             "plans", plan.sid, ENCODER.encode(plan), ENDED_S if plan.ending else ttl_s
         )

@@ -1,7 +1,6 @@
 import asyncio
 import secrets
 import time
-from collections import OrderedDict
 from contextlib import suppress
 
 import structlog
@@ -14,6 +13,7 @@ from bridge.calls.line import Line
 from bridge.calls.plan import Ending, Outcome, Plan
 from bridge.calls.records import IN_PROGRESS, Record, Records
 from bridge.errors import BridgeError
+from bridge.expiring import Expiring
 from bridge.store.base import StoreError
 from bridge.tasks import now
 
@@ -49,7 +49,7 @@ class Switchboard:
         self.draining = False
         self._exchange = exchange
         self._max_calls = max_calls
-        self.recent: OrderedDict[str, Record] = OrderedDict()  # with their run-time words
+        self.recent = Expiring[str, Record](MOST_RECENT)  # with their run-time words
         self._expected_until = 0.0
 
     def refusal(self, *, promised: bool = False) -> str | None:
@@ -153,17 +153,11 @@ class Switchboard:
         finally:
             if self.live.get(record.sid) is call:
                 del self.live[record.sid]
-            self._remember(record)
+            self.recent.put(record.sid, record, RECENT_S)
         self._expected_until = now() + LINGER_S
         self._exchange.metrics.live_calls.set(len(self.live))
         self._exchange.metrics.calls.labels(outcome).inc()
         log.info("a call ended", ending=outcome)
-
-    def _remember(self, record: Record) -> None:
-        self.recent[record.sid] = record
-        if len(self.recent) > MOST_RECENT:
-            self.recent.popitem(last=False)
-        asyncio.get_running_loop().call_later(RECENT_S, self.recent.pop, record.sid, None)
 
 
 STATUS = {

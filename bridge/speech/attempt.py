@@ -108,11 +108,11 @@ class Attempt:
     def _deadline(self) -> float:
         take = self._take
         if self._sent_at is None:
-            if not take.can_fall_back:
-                return self._began_at + LONG_QUEUE_S
-            return min(
-                max(self._began_at + QUEUE_S, take.dry_at - QUEUE_S), self._began_at + LONG_QUEUE_S
-            )
+            if take.can_fall_back:
+                wanted = max(self._began_at + QUEUE_S, take.dry_at - QUEUE_S)
+            else:
+                wanted = max(self._began_at, take.dry_at) + 2 * self._engine.patience_s
+            return min(wanted, self._began_at + LONG_QUEUE_S)
         latest = max(self._sent_at, self._expected_at) + self._engine.patience_s
         if self._first_audio_s is None:
             return latest

@@ -1,8 +1,6 @@
-import asyncio
-from collections import OrderedDict
-
 from bridge.audio.formats import Format
 from bridge.engines.base import Voice
+from bridge.expiring import Expiring
 from bridge.speech.take import Take
 
 Sound = tuple[str, Voice, Format]  # everything that affects how a sentence sounds
@@ -19,31 +17,14 @@ class Cache:
     """Finished takes, in memory only, since their text may hold a code or a balance."""
 
     def __init__(self, limit_bytes: int) -> None:
-        self._free_bytes = limit_bytes
-        self._recent: OrderedDict[Sound, tuple[Take, asyncio.TimerHandle]] = OrderedDict()
+        self._recent = Expiring[Sound, Take](limit_bytes)
         self._pinned: dict[Sound, Take] = {}
 
     def get(self, sound: Sound) -> Take | None:
-        if pinned := self._pinned.get(sound):
-            return pinned
-        if sound not in self._recent:
-            return None
-        self._recent.move_to_end(sound)
-        return self._recent[sound][0]
+        return self._pinned.get(sound) or self._recent.get(sound)
 
     def keep(self, take: Take) -> None:
-        """Keep a take until it is old, or is the least recently used when room runs out."""
-        if (sound := sound_of(take)) in self._recent:
-            return
-        self._recent[sound] = take, asyncio.get_running_loop().call_later(AGE_S, self._drop, sound)
-        self._free_bytes -= take.size_bytes + OVERHEAD_BYTES
-        while self._free_bytes < 0:
-            self._drop(next(iter(self._recent)))
+        self._recent.put(sound_of(take), take, AGE_S, size=take.size_bytes + OVERHEAD_BYTES)
 
     def pin(self, take: Take) -> None:
         self._pinned[sound_of(take)] = take
-
-    def _drop(self, sound: Sound) -> None:
-        take, expiry = self._recent.pop(sound)
-        expiry.cancel()
-        self._free_bytes += take.size_bytes + OVERHEAD_BYTES

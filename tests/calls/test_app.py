@@ -157,6 +157,17 @@ async def test_a_reply_with_no_last_is_finished_for_it(app, monkeypatch):
     assert await app.end() == ["one", "two", "three"]
 
 
+async def test_garbage_does_not_put_off_the_apology(monkeypatch):
+    monkeypatch.setattr(conversation, "GREETING_S", 1)
+    async with app_call() as app:
+        with suppress(ConnectionClosed):
+            async with asyncio.timeout(15):
+                while True:
+                    await app.socket.send("garbage")
+                    await asyncio.sleep(0.1)
+        assert (await app.line.ended()).ending == "apology"
+
+
 async def test_half_an_amount_is_not_spoken_when_the_app_dies(app):
     await app.say("One two. You owe $12", last=False)
     await app.socket.close()

@@ -131,6 +131,15 @@ async def test_overflow_goes_to_the_fallback_and_the_engine_stays_in_use():
 
 
 @virtual_time
+async def test_with_no_fallback_the_wait_for_a_slot_is_one_that_a_caller_can_bear():
+    async with Studio(fallback=False, main=Engine("main", seats=0)) as studio:
+        began = now()
+        with pytest.raises(EngineError, match="no free slot"):
+            await studio.speak(TEXT)
+        assert now() - began == pytest.approx(10, abs=0.1)
+
+
+@virtual_time
 async def test_callers_share_the_fallback_too():
     async with Studio() as studio:
         studio.main.always = [Refused("out of credit")]

@@ -70,18 +70,19 @@ class Conversation:
 
     async def _obey(self) -> Ending:
         patience_s = GREETING_S if self._call.plan.streams == 1 else limits.SILENT_APP_S
+        since = now()
         while True:
-            data = await self._receive(patience_s)
-            patience_s = limits.SILENT_APP_S
+            data = await self._receive(since, patience_s)
             try:
                 if ending := self._apply(messages.decode(data)):
                     return ending
             except InputError as error:
                 self._link.send(messages.Error(str(error)))
+            else:  # garbage is no sign of life
+                since, patience_s = now(), limits.SILENT_APP_S
 
-    async def _receive(self, patience_s: float) -> bytes | str:
+    async def _receive(self, since: float, patience_s: float) -> bytes | str:
         """An app that hangs may still answer pings. It shows in the caller hearing nothing."""
-        since = now()
         while (deadline := max(since, self._floor.busy_at) + patience_s) > now():
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):
