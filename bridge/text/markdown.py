@@ -14,6 +14,7 @@ KEYPAD = re.compile(r"\*|\*\d+(?:\*\d+)*|\*{0,2}#?\d[\d*]*#|\*{4,}-?\d+")
 EMPHASIS = re.compile(
     r"(?<![\w*])[*_]++|(?<![*_])[*_]++(?![^\W_])|(?<![\d*])\*\*++|\*\*++(?!\d)|~~"
 )
+STRUCK_END = re.compile(r"[^.!?~]~~[*_]*+$")
 BRACKETS = re.compile(r"<<|>>|^([(\"*_]*)!?\[(?![^\[\]]*\])")
 AFTER_A_KEY = frozenset({"and", "for", "if", "is", "key", "or", "then", "to", "when"})
 

@@ -34,8 +34,10 @@ def spelled(text: str) -> str:
 
 
 class Markup:
-    def __init__(self, spell: Callable[[str], str]) -> None:
-        self._spell = spell
+    def __init__(self, spell: Callable[[str], str], now: str = "") -> None:
+        """`now` is the word said between a struck-out figure and the one that replaces it."""
+        self._spell, self._now = spell, now
+        self._after_struck = False
         self._written = self._said = ""  # the word so far, entities and Markdown still in it
         self._after_tag = False
         self._spelling = False
@@ -67,7 +69,8 @@ class Markup:
     def _text(self, text: str) -> Iterator[Item]:
         *words, rest = text.split(" ")
         for word in words:
-            if self._written or self._line_is_empty or self._spelling or not word.isascii():
+            pending = self._written or self._line_is_empty or self._spelling or self._after_struck
+            if pending or not word.isascii():
                 yield from self._extend_word(word)
                 yield from self._end_word()
             else:
@@ -103,6 +106,10 @@ class Markup:
         words = self._words(written, said)
         if words and self._line_is_empty:
             yield from self._start_line(written)
+        if words and self._after_struck and any(map(str.isdigit, words[0].said)):
+            words[0].said = f"{self._now} {words[0].said}".lstrip()
+            yield Gap.CELL
+        self._after_struck = "~~" in written and bool(markdown.STRUCK_END.search(written))
         yield from words
 
     def _words(self, written: str, said: str) -> list[Word]:
@@ -137,7 +144,7 @@ class Markup:
         yield from self._end_word()
         yield Gap.BLOCK if self._line_is_empty or self._line_is_block else Gap.LINE
         self._line_is_empty, self._line_is_block, self._spelling = True, False, False
-        self._marker, self._starred = "", None
+        self._marker, self._starred, self._after_struck = "", None, False
 
     def _tag(self, tag: Tag) -> Iterator[Item]:
         self._after_tag |= tag.name not in INLINE_TAGS

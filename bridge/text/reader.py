@@ -23,7 +23,7 @@ class Reader:
         self._english = English(region) if language == "en" else None
         self._lexicon = lexicon
         self._lexer = Lexer()
-        self._markup = Markup(self._english.spell if self._english else " ".join)
+        self._markup = Markup(self._english.spell, "now") if self._english else Markup(" ".join)
         self._splitter = Splitter()
 
     def feed(self, text: str) -> Iterator[Segment]:

@@ -23,8 +23,10 @@ ABBREVIATION = re.compile(
     r"|apt|ste|ext|tel|ref|acct|est|fig|sq|pp?|ft|oz|lbs?|hrs?|mins?|mon|tues?|wed|thu|thurs?|fri"
     r"|[a-z]+\.?[-–](?:fri|sat|sun)"
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec"
-    r"|[гдтскржбвй]|гг|кв|стр|корп|обл|тел|доб|руб|коп|тг|тыс|млн|млрд|др|мин|жж|көш|даңғ"
+    r"|[гдтскржбвйепч]|гг|кв|стр|корп|обл|тел|доб|руб|коп|тг|тыс|млн|млрд|др|мин|жж|көш|даңғ"
 )
+# No name follows these, so any capital after them begins a sentence.
+CLOSING = frozenset({"etc.", "hrs.", "mins.", "руб.", "коп.", "тг.", "мин.", "др."})
 # These tell "U.S. We are" from "U.S. Bank".
 FIRST_WORD = re.compile(
     r"(?:An?|And|Are|But|Call|Can|Do|Does|For|Goodbye|Have|He|Here|How|I|If|In|Is|It|Let|My|On|Our"
@@ -83,6 +85,8 @@ class Splitter:
             return before not in BEFORE_A_LETTER
         if stem in ("No", "Sat", "Sun") or (stem == "no" and before in BEFORE_A_NUMBER):
             return True
+        if stem == "in":
+            return before[-1:].isdigit()
         return bool(TITLE.fullmatch(stem.lower()) or ABBREVIATION.fullmatch(stem.lower()))
 
     def _begins_sentence(self, word: str) -> bool:
@@ -90,7 +94,9 @@ class Splitter:
         if not self._abbreviated:
             return self._gap is Gap.LINE and word[:1].isupper() and not last.endswith(",")
         if last.lower() == "no.":
-            return not any(map(str.isdigit, word))
+            return not (any(map(str.isdigit, word)) or (last == "no." and word.islower()))
+        if last in CLOSING:
+            return word[:2].istitle()
         if LIST_NUMBER.fullmatch(last) or TITLE.fullmatch(last[:-1].lower()):
             return False
         return bool(FIRST_WORD.match(word))

@@ -7,7 +7,8 @@ from bridge.text.english.dialect import Dialect
 RULES = (
     *addresses.RULES,
     *symbols.EARLY,
-    *codes.KEYPAD,
+    *codes.EARLY,
+    *amounts.RATES,
     *money.RULES,
     *calendar.RULES,
     *codes.NUMBERS,

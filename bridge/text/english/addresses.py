@@ -51,4 +51,5 @@ RULES = (
         rf"((?:[A-Z][a-z]+ |\d+(?:st|nd|rd|th) ){{1,3}})({STREET})\b{DOT}",
         street,
     ),
+    Rule(rf"(?<=\d(?:st|nd|rd|th) )(St|Ave)\b(?!\.? [A-Z]){DOT}", lambda m, _: STREETS[m[1]]),
 )

@@ -14,7 +14,7 @@ from bridge.text.english.rule import (
     followed,
     preceded,
 )
-from bridge.text.english.units import SCALES, UNIT, UNITS, Name
+from bridge.text.english.units import PER, PER_UNIT, SCALES, UNIT, UNITS, Name
 
 NUMBER = r"(?:[1-9]\d{0,2}(?:(?:,\d\d)*,\d{3})+(?!\d)(?:\.\d++)?|\d++(?:\.\d++)?|(?<![\w.])\.\d++)"
 MINUS = r"(?:(?<![\w%°)-])[-–]|−)"
@@ -47,6 +47,16 @@ def measure(found: Match, dialect: Dialect) -> str | None:
         name = Name(name.one, name.one)
     words = counted(high or low, name, dialect)
     return "minus " * bool(found["minus"]) + (f"{dialect.number(low)} to " if high else "") + words
+
+
+def rate(found: Match, dialect: Dialect) -> str | None:
+    """The slash in "$5/day" and "5 mg/dL", but not in "day/night"."""
+    amount = rf"\d+ ?(?:[km]|{UNIT}|[a-z]+s)?(?:/\w+)?"
+    return f"per {PER[found[1]]}" if preceded(found, amount) else None
+
+
+def inches(found: Match, dialect: Dialect) -> str:
+    return "inch" if preceded(found, r"(?<![\d.,/])1|an? [\d.]+") else "inches"
 
 
 def _fraction(whole: str | None, top: int, bottom: int, dialect: Dialect) -> str:
@@ -109,7 +119,13 @@ def slash(found: Match, dialect: Dialect) -> str:
     return "over" if preceded(found, r"(?:pressure|bp)\D*\d+") else "slash"
 
 
+RATES = (
+    Rule(rf" ?/ ?({PER_UNIT})\b", rate, needs="/"),
+    Rule(rf"(?<=\bper )({PER_UNIT})\b", lambda m, _: PER[m[1]]),
+    Rule(rf"(?<=[\d%] )p\.a\b{DOT}", "per annum", needs="."),
+)
 QUANTITIES = (
+    Rule(r"(?<=\d )in\.(?= [a-z])", inches, needs="."),
     Rule(rf"{START}24/7/365{END}", "twenty-four seven, three sixty-five", needs="/"),
     Rule(rf"{START}24[/x]7{END}", "twenty-four seven", needs="7"),
     Rule(r"\b401\(?[kK]\b\)?", "four oh one K", needs="4"),

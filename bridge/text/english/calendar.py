@@ -137,6 +137,7 @@ RULES = (
     Rule(r"(?<=:\d\d:\d\d)([-+−])(\d\d):(00|30|45)(?![:\d])", utc_offset, needs=":"),
     # Ranges, while both ends still look like dates or times.
     Rule(rf"\b{WEEKDAY}{DASH}{WEEKDAY}", weekdays, needs=DASHES),
+    Rule(r"(?<![\w-])M[-–]F(?=,? (?:from )?\d)", "Monday to Friday", needs=DASHES),
     Rule(rf"(?i:{AFTER_A_TIME}){DASH}(?=\d|noon|midnight)", "to", needs=DASHES),
     Rule(rf"(?<=\d){DASH}(?={CLOCK}(?::\d\d|{HALF})|{MONTH} \d|\d+/\d+/\d)", "to", needs=DASHES),
     Rule(rf"{START}(?<!-){YEAR}([-/])(\d\d)\2(\d\d)(?:(T)(?=\d\d:)|(?!-\d){END})", iso_date, "-/"),

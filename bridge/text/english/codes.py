@@ -25,14 +25,18 @@ ENDING = r"dial|press|text \w+ to|end(?:ing|s) (?:in|with)|ending"
 # These may be followed by a quantity as well: "order 500 units".
 REFERENCE = (
     r"(?:order|account|acct\.?|confirmation|reference|ref\.?|ticket|case|invoice|tracking|policy"
-    rf"|claim|booking|reservation|card|member|serial|id|number|phone|call|text|enter|box){IS}"
+    r"|claim|booking|reservation|card|member|serial|id|number|phone|call|ring|nhs|text|enter|box)"
+    rf"{IS}"
 )
-DOOR = r"room|suite|ste\.?|apartment|apt\.?|unit|flight|gate|route|highway|form"
+DOOR = r"room|suite|ste\.?|apartment|apt\.?|unit|flight(?-i: [A-Z]{2})?|gate|route|highway|form"
 STATE = (
     "A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|PA|RI|S[CD]"
     "|T[NX]|UT|V[AT]|W[AIVY]"
 )
-KEY_VERB = "press|pressing|dial|enter|hit|tap|push"
+BEFORE_A_KEY = (
+    "press|pressing|dial|enter|hit|tap|push|key in|(?:gate|door|entry|buzzer) code(?: is)?"
+)
+EMERGENCY = r"(?:in|for|if)\b[\w' ]{0,20} emergenc"
 
 
 def keys(found: Match, dialect: Dialect) -> str:
@@ -40,7 +44,7 @@ def keys(found: Match, dialect: Dialect) -> str:
 
 
 def key_or_number(found: Match, dialect: Dialect) -> str:
-    if preceded(found, KEY_VERB):
+    if preceded(found, BEFORE_A_KEY):
         return dialect.spell(found[0])
     short = len(found[1]) < 3 and not found[1].startswith("0")
     label = "" if preceded(found, r"number|no\.") else "number"
@@ -54,7 +58,7 @@ def lone_hash(found: Match, dialect: Dialect) -> str:
 
 
 def phone(found: Match, dialect: Dialect) -> str:
-    written = found[0]
+    written = found[0].replace("(0)", " ")  # not dialled after a country code
     if usual := re.fullmatch(r"(\+?1)?(\d{3})(\d{3})(\d{4})", written):
         written = "-".join(filter(None, usual.groups()))
     return "plus " * written.startswith("+") + dialect.groups(written)
@@ -62,6 +66,14 @@ def phone(found: Match, dialect: Dialect) -> str:
 
 def international(found: Match, dialect: Dialect) -> str | None:
     return phone(found, dialect) if sum(map(str.isdigit, found[0])) >= 7 else None
+
+
+def iban(found: Match, dialect: Dialect) -> str:
+    return ", ".join(map(dialect.spell, found[0].split()))
+
+
+def tax_form(found: Match, dialect: Dialect) -> str:
+    return f"{dialect.pairs(int(found[1]))} {dialect.spell(found[2])}"
 
 
 def local_phone(found: Match, dialect: Dialect) -> str | None:
@@ -82,8 +94,8 @@ def labelled(found: Match, dialect: Dialect) -> str | None:
         return None if re.fullmatch(r"\d-\d", written) else phone(found, dialect)
     if counts and (len(written) < 5 or written.endswith("00")):
         return None
-    tax_form = written in ("1040", "1099") and preceded(found, "a|your")
-    if tax_form or (re.fullmatch(r"[1-9]\d{1,3}", written) and preceded(found, DOOR)):
+    is_form = written in ("1040", "1099") and preceded(found, "a|your")
+    if is_form or (re.fullmatch(r"[1-9]\d{1,3}", written) and preceded(found, DOOR)):
         return dialect.pairs(int(written))
     if len(written.split()[0]) > 2 and preceded(found, REFERENCE):
         return phone(found, dialect)
@@ -126,7 +138,8 @@ def mixed(found: Match, dialect: Dialect) -> str | None:
     return in_turn(run if len(run) > 1 else dialect.spell(run) for run in runs)
 
 
-KEYPAD = (
+EARLY = (
+    Rule(rf"\b[A-Z]{{2}}\d\d(?: [A-Z\d]{{4}}){{3,7}}(?: \d{{1,3}})?{END}", iban),
     Rule(r"(?:(?<!\*)\*{4,}+|\b[xX]{4,}+)-?(\d+)", masked, needs="*xX"),
     Rule(r"(?<![\w*#])(?:\*[\d*#]*[\d#]|#?\d[\d*]*+#)(?![\w*#]|[.,]\d)", keys, needs="*#"),
     Rule(rf"{START}(?<!\*)\d++\*(?![\w(*])", keys, needs="*"),
@@ -144,7 +157,9 @@ NUMBERS = (
         needs="+",
     ),
     Rule(rf"{START}(?:1[ .-]?)?(?:\(\d{{3}}\) ?|\d{{3}}[ .–-])\d{{3}}[ .–-]\d{{4}}{END}", phone),
-    Rule(rf"{START}(?:1-)?8\d\d(?=-[A-Z]{{2}})", phone, needs="-"),  # 1-800-FLOWERS
+    Rule(rf"{START}(?:1-)?8\d\d-(?=[A-Z]{{2}})", phone, needs="-"),  # 1-800-FLOWERS
+    Rule(rf"{START}(?<!-)(?:911|999|112)(?= {EMERGENCY})", keys, needs="19"),
+    Rule(rf"{START}(?<!-)(1040|109[589])-([A-Z]{{1,3}})\b(?!-)", tax_form, needs="-"),
     # A card, and a British number
     Rule(rf"{START}(?:\d{{4}}(?: \d{{4}}){{2,}}|0\d{{2,4}}(?: \d{{3,6}}){{1,2}}){END}", phone),
     # Three groups or more, and ZIP+4

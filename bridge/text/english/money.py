@@ -5,7 +5,7 @@ import re
 from bridge.text.english.amounts import MINUS, NUMBER, counted, is_adjective, scaled
 from bridge.text.english.dialect import Dialect
 from bridge.text.english.rule import START, Match, Rule
-from bridge.text.english.units import CURRENCIES, CURRENCY, PER, Currency
+from bridge.text.english.units import CURRENCIES, CURRENCY, Currency
 
 SUM = "|".join(
     (
@@ -58,7 +58,7 @@ def _in_coins(number: str, currency: Currency, dialect: Dialect) -> str:
 
 
 RULES = (
-    Rule(rf"(?<=[\dkKM]) ?/ ?({'|'.join(PER)})\b", lambda m, _: f"per {PER[m[1]]}", needs="/"),
+    Rule(r"(?<=\d\.\d\d) ?CR\b", "in credit", needs="."),
     Rule(
         rf"(?P<minus>{MINUS})?(?<![A-Z])(?P<currency>{CURRENCY}) ?(?P<inner_minus>[-−])?"
         rf"(?P<low>{SUM})(?P<low_scale>{SCALE})?"

@@ -33,19 +33,24 @@ SHORT = {
     "Ste": "Suite",
     "Dept": "Department",
 }
+SLASHED = {"and/or": "and or", "c/o": "care of", "n/a": "not applicable", "a/c": "A, C"}
 COMPARISONS = {"<": "less than", ">": "greater than", "<=": "at most", ">=": "at least"}
 MARKS = "".join(SIGNS)
 
 # Before the figures, since these look for a digit beside them.
 EARLY = (
-    Rule(r"\b[Nn]o\.(?= ?\d)", "number", needs="."),
+    Rule(r"\b[Nn]o\.(?= ?\d| (?:is|was) [A-Z-]*\d)", "number", needs="."),
     Rule(r"(?<=\d) ?[-−] ?(?=[$€£]?[\d.,]++ ?=)", "minus", needs="="),
+    Rule(r"\b[Ee]st\.(?= (?!in\b)[a-z])", "estimated", needs="."),
     Rule(r"~ ?(?=[\d$€£])", "about", needs="~"),
     Rule(r"(?<![-=])[<>]=?(?= ?-?[$€£]?\d++(?![\w@.-]*>))", lambda m, _: COMPARISONS[m[0]], "<>"),
 )
 RULES = (
     Rule(rf"\b(e\.g|i\.e|vs|approx|Apt|Ste|Dept)\b{DOT}", lambda m, _: SHORT[m[1]], needs="."),
     Rule(r"\bw/(o\b)?(?!\w)", lambda m, _: "without" if m[1] else "with", needs="/"),
+    Rule(rf"\b(?ai:{'|'.join(SLASHED)})\b", lambda m, _: SLASHED[m[0].lower()], needs="/"),
+    Rule(r"(?<=\w)/(?=\w)", "slash", needs="/"),
+    Rule(r"(?<=\w\w )>(?= [A-Z][A-Za-z])", "then", needs=">"),  # Settings > Wi-Fi
     Rule(r"(?<!\S)[-=]+>(?!\S)", "to", needs=">"),
     Rule(
         r"(?<=\w\s)[<>]=?(?=\s\w)|(?<=\b\w)[<>]=?(?=\w\b)",
