@@ -6,8 +6,8 @@ from contextlib import aclosing, asynccontextmanager
 
 from bridge.audio.formats import PHONE
 from bridge.calls.call import Call, Exchange
-from bridge.calls.clock import Clock
 from bridge.calls.plan import Plan
+from bridge.calls.playout.clock import Clock
 from bridge.calls.records import Record
 from bridge.engines.base import Audio, Sent, Word
 from bridge.engines.turns import Seats

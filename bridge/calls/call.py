@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from bridge import limits
 from bridge.audio.formats import PHONE
-from bridge.calls.clock import Clock
 from bridge.calls.keypad import Keypad
-from bridge.calls.line import Line
 from bridge.calls.plan import Ending, Outcome, Plan
-from bridge.calls.player import Player
+from bridge.calls.playout.clock import Clock
+from bridge.calls.playout.line import Line
+from bridge.calls.playout.player import Player
+from bridge.calls.playout.utterance import Heard, Utterance
 from bridge.calls.records import Record, Speaking
-from bridge.calls.utterance import Heard, Utterance
 from bridge.errors import BridgeError, InputError
 from bridge.metrics import Metrics
 from bridge.speech.script import OPENING_CHARS

@@ -4,7 +4,7 @@ from typing import Protocol
 from bridge.audio.formats import PHONE
 from bridge.calls.call import Call
 from bridge.calls.plan import Ending, Kind, Outcome, Plan
-from bridge.calls.utterance import Heard
+from bridge.calls.playout.utterance import Heard
 from bridge.speech.script import check_length
 from bridge.speech.speech import Speech
 from bridge.tasks import now

@@ -1,9 +1,7 @@
 from enum import StrEnum
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
-
-PhoneNumber = Annotated[str, msgspec.Meta(pattern=r"^\+[0-9]{3,15}\Z")]
 
 
 class Outcome(StrEnum):

@@ -8,12 +8,13 @@ import msgspec
 from msgspec import Struct
 
 from bridge.calls.call import Call
-from bridge.calls.plan import Ending, Outcome, PhoneNumber
+from bridge.calls.plan import Ending, Outcome
 from bridge.calls.records import IN_PROGRESS, Record
 from bridge.calls.switchboard import Switchboard
 from bridge.errors import BridgeError, InputError
 from bridge.store.base import StoreError
 from bridge.store.sealed import Sealed
+from bridge.values import PhoneNumber
 
 REPLY_S = 2.0
 

@@ -9,8 +9,8 @@ from bridge import limits
 from bridge.calls.call import Call, Exchange
 from bridge.calls.drivers import Drivers
 from bridge.calls.handoffs import Handoffs
-from bridge.calls.line import Line
 from bridge.calls.plan import Ending, Outcome, Plan
+from bridge.calls.playout.line import Line
 from bridge.calls.records import IN_PROGRESS, Record, Records
 from bridge.errors import BridgeError
 from bridge.expiring import Expiring

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from bridge.calls.prompt_batch import Report
-    from bridge.calls.prompt_folder import Folder
-    from bridge.calls.prompt_lists import Prompt
+    from bridge.prompts.batch import Report
+    from bridge.prompts.folder import Folder
+    from bridge.prompts.lists import Prompt
     from bridge.settings import Settings
 
 MOST_SHOWN = 10
@@ -41,8 +41,8 @@ def prompts(
     import logging
 
     from bridge import logs
-    from bridge.calls.prompt_folder import Folder
-    from bridge.calls.prompt_lists import read_prompts
+    from bridge.prompts.folder import Folder
+    from bridge.prompts.lists import read_prompts
     from bridge.settings import Settings
 
     logs.configure(logging.ERROR)
@@ -56,7 +56,7 @@ def prompts(
 
 
 def formats_in(asked: tuple[str, ...]) -> list[str]:
-    from bridge.calls.prompt_batch import FORMATS, extension
+    from bridge.prompts.batch import FORMATS, extension
 
     chosen: dict[str, str] = {}
     for word in ",".join(asked).lower().split(","):
@@ -80,8 +80,8 @@ async def render(
 ) -> "Report":
     from contextlib import aclosing
 
-    from bridge.calls.prompt_batch import Batch
     from bridge.engines.kova import SLOTS
+    from bridge.prompts.batch import Batch
     from bridge.speech.encoding import Encoders
     from bridge.speech.links import Links
     from bridge.speech.service import open_speech, warm_up

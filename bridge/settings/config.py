@@ -8,9 +8,9 @@ from msgspec import Meta, Struct
 
 from bridge.errors import SetupError
 from bridge.settings.reading import convert, read_text
+from bridge.values import PhoneNumber, Temperature
 
 Locale = Annotated[str, Meta(pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z]{2})?$")]
-Temperature = Annotated[float, Meta(ge=0.5, le=3)]
 Positive = Annotated[int, Meta(gt=0)]
 
 
@@ -30,7 +30,7 @@ class App(Table, frozen=True):
     url: Annotated[str, Meta(pattern=r"^wss?://")]
     secret_env: str | None = None  # the setting that holds its secret
     voice: str | None = None
-    fallback: Annotated[str, Meta(pattern=r"^\+\d{3,15}$")] | None = None
+    fallback: PhoneNumber | None = None
 
 
 class OpenAIServer(Table, frozen=True):

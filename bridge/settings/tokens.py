@@ -1,6 +1,7 @@
 """Tokens that the bridge makes for itself."""
 
 import contextlib
+import hmac
 import os
 import secrets
 import tempfile
@@ -41,3 +42,8 @@ def kept_token(path: Path) -> str:
     if not (token := read_text(path).strip()):
         raise SetupError(f"{path} is empty: delete it, and a new token will be made")
     return token
+
+
+def derived_key(admin_token: str, purpose: str) -> str:
+    """A secret that is good for one purpose, and tells nothing of the token behind it."""
+    return hmac.digest(admin_token.encode(), purpose.encode(), "sha256").hex()

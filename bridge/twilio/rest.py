@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 from twilio.base.exceptions import TwilioException
 
-from bridge.calls.orders import MaybePlaced, NotPlaced, Order
+from bridge.calls.outbound.orders import MaybePlaced, NotPlaced, Order
 from bridge.settings import Settings
 
 ANSWER_PATH = "/twilio/answer"

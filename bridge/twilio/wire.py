@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from bridge.calls.playout import FRAME_BYTES
+from bridge.calls.playout.ledger import FRAME_BYTES
 from bridge.errors import InputError
 
 SID = r"^[\w-]{1,64}\Z"

@@ -1,18 +1,16 @@
 """Who may use a route. Every route names one of these rules, so none is open by accident."""
 
-import hmac
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal
 
-import structlog
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from bridge.settings.tokens import derived_key
 from bridge.web.bodies import read_form
 from bridge.web.services import services_of
 
@@ -89,26 +87,6 @@ def route(
     return guarded
 
 
-def with_request_id(app: ASGIApp) -> ASGIApp:
-    """Give each request an id, in its log lines and as its answer's `x-request-id`."""
-
-    async def identified(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await app(scope, receive, send)
-        request_id = secrets.token_hex(6)
-        structlog.contextvars.clear_contextvars()
-        structlog.contextvars.bind_contextvars(request=request_id)
-
-        def send_with_id(message: Message) -> Awaitable[None]:
-            if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
-            return send(message)
-
-        return await app(scope, receive, send_with_id)
-
-    return identified
-
-
 def is_admin(connection: HTTPConnection) -> bool:
     return presents(connection, services_of(connection).settings.admin_token) or (
         is_from_console(connection) and has_session(connection)
@@ -141,8 +119,7 @@ def is_valid_pass(offered: str, purpose: Purpose, admin_token: str) -> bool:
 
 
 def signed(claim: str, purpose: Purpose, admin_token: str) -> str:
-    signature = hmac.digest(admin_token.encode(), f"console {purpose} {claim}".encode(), "sha256")
-    return f"{claim}.{signature[:16].hex()}"
+    return f"{claim}.{derived_key(admin_token, f'console {purpose} {claim}')[:32]}"
 
 
 def presents(connection: HTTPConnection, expected: str) -> bool:

@@ -5,7 +5,8 @@ from starlette.applications import Starlette
 from starlette.types import ASGIApp
 
 from bridge.settings import Settings
-from bridge.web import access, calls, console, errors, outbound, probes, prompts, tts, twilio, vapi
+from bridge.web import calls, console, errors, outbound, probes, prompts, tts, twilio, vapi
+from bridge.web.request_ids import with_request_id
 from bridge.web.services import Services, open_services
 
 ROUTES = [
@@ -32,4 +33,4 @@ def create_app(services: Services | None = None) -> ASGIApp:
             yield {"services": opened}
 
     app = Starlette(routes=ROUTES, exception_handlers=errors.HANDLERS, lifespan=lifespan)
-    return access.with_request_id(app)
+    return with_request_id(app)

@@ -10,11 +10,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from bridge import limits
-from bridge.calls.orders import MaybePlaced, NotPlaced, Order
-from bridge.calls.plan import KINDS, PhoneNumber, Plan
+from bridge.calls.outbound.orders import MaybePlaced, NotPlaced, Order
+from bridge.calls.plan import KINDS, Plan
 from bridge.errors import InputError
 from bridge.twilio import twiml
 from bridge.twilio.rest import ANSWER_PATH, STATUS_PATH
+from bridge.values import PhoneNumber
 from bridge.web import access
 from bridge.web.bodies import Invalid, Json, read_json
 from bridge.web.services import services_of

@@ -12,8 +12,6 @@ from starlette.requests import HTTPConnection
 from bridge import limits
 from bridge.calls.app.driver import AppDriver
 from bridge.calls.call import Exchange
-from bridge.calls.clock import Clock
-from bridge.calls.dialler import Dialler
 from bridge.calls.drivers import Announcer, Drivers
 from bridge.calls.flows.backend import Backend
 from bridge.calls.flows.checks import check_environment, check_voices
@@ -21,15 +19,17 @@ from bridge.calls.flows.driver import FlowDriver
 from bridge.calls.flows.loader import load_flows
 from bridge.calls.flows.model import Flow
 from bridge.calls.handoffs import Handoffs
-from bridge.calls.keys import derived_key
+from bridge.calls.outbound.dialler import Dialler
+from bridge.calls.outbound.results import Results
+from bridge.calls.playout.clock import Clock
 from bridge.calls.records import Records
-from bridge.calls.results import Results
 from bridge.calls.steering import Steering
 from bridge.calls.switchboard import Switchboard
 from bridge.engines.http import open_session
 from bridge.engines.kova import SLOTS
 from bridge.metrics import Metrics
 from bridge.settings import Settings
+from bridge.settings.tokens import derived_key
 from bridge.speech.encoding import Encoders
 from bridge.speech.service import open_speech, warm_up
 from bridge.speech.sizes import Room

@@ -9,9 +9,8 @@ from msgspec import Struct
 from bridge.audio.containers import OPUS_RATES
 from bridge.audio.formats import HIGHEST_RATE, LOWEST_RATE, Encoding
 from bridge.speech.encoding import Output
+from bridge.values import COLDEST, HOTTEST
 from bridge.web.bodies import Invalid
-
-COLDEST, HOTTEST = 0.5, 3
 
 
 class Offer(NamedTuple):

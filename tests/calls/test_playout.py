@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bridge import limits
 from bridge.calls.plan import Ending, Outcome
-from bridge.calls.playout import Playout
+from bridge.calls.playout.ledger import Ledger
 from bridge.engines.base import Refused
 from bridge.errors import InputError
 from bridge.tasks import now
@@ -24,7 +24,7 @@ from tests.virtual_time import stall, virtual_time
     )
 )
 def test_any_chunking_gives_the_same_frames_with_each_mark_after_its_audio(sentences):
-    playout, ends = Playout(0.4), []
+    playout, ends = Ledger(0.4), []
     for chunks in sentences:
         for chunk in chunks:
             playout.add(chunk)

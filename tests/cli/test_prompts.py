@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from bridge.audio.formats import PHONE, Encoding, Format
-from bridge.calls.prompt_folder import Folder
-from bridge.calls.prompt_lists import Prompt, read_prompts
 from bridge.cli.prompts import render
 from bridge.errors import SetupError
+from bridge.prompts.folder import Folder
+from bridge.prompts.lists import Prompt, read_prompts
 from bridge.speech.service import open_speech
 from bridge.store.opening import open_store
 from tests.cli.process import bridge

@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from bridge.calls import clock
+from bridge.calls.playout import clock
 from tests.faults.stage import FAST
 from tests.harness import eventually, running_bridge, sentence
 from tests.standins import containers, tones

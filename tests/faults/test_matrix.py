@@ -8,8 +8,8 @@ import aiohttp
 import pytest
 
 from bridge import limits
-from bridge.calls import clock
 from bridge.calls.app import conversation
+from bridge.calls.playout import clock
 from bridge.engines.kova import key, socket
 from bridge.speech import health
 from bridge.twilio import stream

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bridge import limits
-from bridge.calls.prompt_lists import read_prompts
 from bridge.errors import SetupError
+from bridge.prompts.lists import read_prompts
 from bridge.text import Reader
 from bridge.web.bodies import without_half_emoji
 from tests.harness import AS_ADMIN, running_bridge, sentence

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from bridge.calls import dialler, results
+from bridge.calls.outbound import dialler, results
 from tests.harness import ADMIN_TOKEN, AS_ADMIN, AS_CLIENT, eventually, running_bridge
 from tests.redis_server import RedisServer
 from tests.standins import tones

@@ -1,0 +1,1 @@
+"""Calls that an app drives over a WebSocket."""

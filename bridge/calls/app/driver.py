@@ -6,10 +6,10 @@ from bridge.calls.app.conversation import Conversation
 from bridge.calls.app.link import CLOSE_S, Link
 from bridge.calls.app.recordings import Recordings
 from bridge.calls.call import Call
-from bridge.calls.keys import derived_key
 from bridge.calls.plan import Ending, Plan
 from bridge.errors import InputError
 from bridge.settings import Settings
+from bridge.settings.tokens import derived_key
 from bridge.speech.voices import Voices
 from bridge.tasks import Tasks
 

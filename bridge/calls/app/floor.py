@@ -7,7 +7,7 @@ from bridge.calls.app.messages import MOST_LOOPS, Error, Interrupt, Message, Pla
 from bridge.calls.app.recordings import Recordings
 from bridge.calls.app.turns import Reply, Turn
 from bridge.calls.call import Call
-from bridge.calls.utterance import Heard, Utterance
+from bridge.calls.playout.utterance import Heard, Utterance
 from bridge.errors import InputError
 from bridge.tasks import Signal, Tasks, now
 

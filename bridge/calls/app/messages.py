@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from bridge.calls.plan import PhoneNumber
 from bridge.errors import InputError
+from bridge.values import PhoneNumber
 
 MOST_LOOPS = 1000
 

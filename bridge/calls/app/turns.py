@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from bridge.calls.app.messages import Cue, Text
-from bridge.calls.utterance import Utterance
+from bridge.calls.playout.utterance import Utterance
 from bridge.errors import InputError
 from bridge.speech.script import Script, check_length
 

@@ -1,0 +1,1 @@
+"""IVR flows: read from YAML, checked, and walked on a call."""

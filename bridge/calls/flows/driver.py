@@ -8,8 +8,8 @@ from bridge.audio.formats import PHONE
 from bridge.calls.call import Call
 from bridge.calls.flows.backend import Backend
 from bridge.calls.flows.model import Flow
-from bridge.calls.flows.runner import Walk, prefetch, voice_of
 from bridge.calls.flows.template import Template
+from bridge.calls.flows.walk import Walk, prefetch, voice_of
 from bridge.calls.plan import Ending, Plan
 from bridge.engines.base import Voice
 from bridge.errors import BridgeError, InputError, SetupError

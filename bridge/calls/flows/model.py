@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from bridge.calls.flows.template import Template, TemplateError, Values
+from bridge.values import E164
 
 BUILT_IN = frozenset({"caller", "called", "call_sid"})
 ENV = "env"  # `{env.NAME}`, in headers only
@@ -184,4 +185,4 @@ def case_key(text: str) -> str:
 
 def phone_number(text: str) -> str | None:
     number = re.sub(r"[\s().\-\u2010-\u2015]", "", text)
-    return number if re.fullmatch(r"\+[0-9]{3,15}", number) else None
+    return number if re.match(E164, number) else None

@@ -9,16 +9,16 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 
-from bridge.calls.agenda import GRACE_S, Agenda, Entry
-from bridge.calls.claims import Claims
 from bridge.calls.handoffs import TICKET_S
-from bridge.calls.keys import derived_key
-from bridge.calls.orders import MaybePlaced, Order, Orders
+from bridge.calls.outbound.agenda import GRACE_S, Agenda, Entry
+from bridge.calls.outbound.claims import Claims
+from bridge.calls.outbound.orders import MaybePlaced, Order, Orders
+from bridge.calls.outbound.results import Results
 from bridge.calls.plan import Plan
 from bridge.calls.records import OVER, Record
-from bridge.calls.results import Results
 from bridge.calls.switchboard import Switchboard
 from bridge.errors import BridgeError, InputError
+from bridge.settings.tokens import derived_key
 from bridge.store.base import Store, StoreError
 from bridge.store.sealed import Sealed
 from bridge.tasks import Tasks

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from bridge.calls.prompt_lists import Prompt, read_prompts
 from bridge.errors import SetupError
+from bridge.prompts.lists import Prompt, read_prompts
 
 PROMPTS = [Prompt("welcome", "Hello, caller; welcome."), Prompt("digits/1", "007")]
 ROWS = 'welcome,"Hello, caller; welcome."\ndigits/1,007\n'

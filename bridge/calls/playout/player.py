@@ -5,10 +5,10 @@ from contextlib import aclosing
 from typing import Protocol
 
 from bridge import limits
-from bridge.calls.clock import Clock
-from bridge.calls.line import Line
-from bridge.calls.playout import Playout
-from bridge.calls.utterance import Utterance
+from bridge.calls.playout.clock import Clock
+from bridge.calls.playout.ledger import Ledger
+from bridge.calls.playout.line import Line
+from bridge.calls.playout.utterance import Utterance
 from bridge.errors import InputError
 from bridge.tasks import Signal, Tasks, now
 
@@ -31,7 +31,7 @@ class Player:
         self._line = line
         self._clock = clock
         self._observer = observer
-        self._playout = Playout(lead_s)
+        self._ledger = Ledger(lead_s)
         self._tasks = Tasks()
         self._feeding: asyncio.Task[None] | None = None
         self._progressed = Signal()
@@ -40,7 +40,7 @@ class Player:
 
     @property
     def position(self) -> int:
-        return self._playout.played(now())
+        return self._ledger.played(now())
 
     def add(self, utterance: Utterance) -> None:
         chars = sum(each.narration.script.chars for each in self.unheard if each.narration)
@@ -54,8 +54,8 @@ class Player:
             await self._progressed.wait()
 
     def on_mark(self, name: str) -> None:
-        self._playout.confirm(name)
-        self._settle_until(self._playout.confirmed)
+        self._ledger.confirm(name)
+        self._settle_until(self._ledger.confirmed)
 
     def barge_in(self) -> None:
         """The caller pressed a key: drop what may be interrupted, unless a notice is playing."""
@@ -73,14 +73,14 @@ class Player:
 
     def _cut(self, which: Callable[[Utterance], bool]) -> None:
         position = self.position
-        self._playout.clear()
+        self._ledger.clear()
         if self._feeding:
             self._feeding.cancel()
             self._feeding = None
         dropped = list(filter(which, self.unheard))
         self.unheard = deque(each for each in self.unheard if not which(each))
         for utterance in dropped:
-            utterance.settle(position, self._playout.confirmed)
+            utterance.settle(position, self._ledger.confirmed)
         self._progressed.notify()
         if self.unheard:
             self._start()
@@ -102,56 +102,56 @@ class Player:
             except Exception as error:
                 utterance.failed = True
                 self._observer.on_failure(error)
-            utterance.end = self._playout.queued
+            utterance.end = self._ledger.queued
             if utterance.segment_ends[-1:] != [utterance.end]:  # cut short, or with nothing to say
-                self._playout.mark()
-            self._playout.end()
+                self._ledger.mark()
+            self._ledger.end()
             self._send(now())
-            self._settle_until(self._playout.confirmed)
+            self._settle_until(self._ledger.confirmed)
 
     async def _feed(self, utterance: Utterance) -> None:
-        playout = self._playout
-        async with aclosing(utterance.audio(playout.dry_at(now()))) as chunks:
+        ledger = self._ledger
+        async with aclosing(utterance.audio(ledger.dry_at(now()))) as chunks:
             async for chunk in chunks:
                 first = utterance.start is None
                 if first:
-                    utterance.start = playout.queued
+                    utterance.start = ledger.queued
                 if chunk:
-                    playout.add(chunk)
+                    ledger.add(chunk)
                 else:
                     self._end_segment(utterance)
-                if playout.is_low(moment := now()):
+                if ledger.is_low(moment := now()):
                     self._send(moment)
                 if first:
                     self._observer.on_first_audio(utterance)
-                while not chunk and playout.unsent_s > READ_AHEAD_S:
+                while not chunk and ledger.unsent_s > READ_AHEAD_S:
                     await self._wants_audio.wait()
 
     def _end_segment(self, utterance: Utterance) -> None:
-        utterance.segment_ends.append(self._playout.queued)
-        self._playout.mark()
+        utterance.segment_ends.append(self._ledger.queued)
+        self._ledger.mark()
         if utterance.narration and not utterance.narration.script.ended:
-            self._playout.rest()
+            self._ledger.rest()
 
     def _tick(self, moment: float) -> None:
         self._send(moment)
-        if self._playout.unsent_s <= READ_AHEAD_S:
+        if self._ledger.unsent_s <= READ_AHEAD_S:
             self._wants_audio.notify()
         if self.unheard and self.unheard[0].end is not None:
-            self._settle_until(self._playout.played(moment - MARK_S))
+            self._settle_until(self._ledger.played(moment - MARK_S))
 
     def _send(self, moment: float) -> None:
         if self._line.congested:
             return
-        gap_s, sent = self._playout.gap_s(moment), self._playout.sent
-        if items := self._playout.release(moment):
+        gap_s, sent = self._ledger.gap_s(moment), self._ledger.sent
+        if items := self._ledger.release(moment):
             self._line.send(items)
-            if gap_s and self._playout.sent > sent:
+            if gap_s and self._ledger.sent > sent:
                 self._observer.on_gap(gap_s)
 
     def _settle_until(self, position: int) -> None:
         while self.unheard and (end := self.unheard[0].end) is not None and end <= position:
-            self.unheard.popleft().settle(end, self._playout.confirmed)
+            self.unheard.popleft().settle(end, self._ledger.confirmed)
             self._progressed.notify()
         if not self.unheard:
             self._clock.unsubscribe(self._tick)

@@ -12,7 +12,7 @@ from bridge.calls.flows.fields import Fields, text, words
 from bridge.calls.flows.loader import SUFFIXES, load_flow
 from bridge.calls.flows.problems import Problem, Problems, shown
 from bridge.calls.flows.source import read_source
-from bridge.calls.prompt_sheets import VOICE, Entry, sheet_entries
+from bridge.prompts.sheets import VOICE, Entry, sheet_entries
 
 AUDIO_SUFFIX = re.compile(r"\.(wav|mp3|ulaw|alaw|sln|sln16|gsm)\Z", re.IGNORECASE)
 NAME_PART = re.compile(r'[^\s.<>:"|?*][^<>:"|?*]*(?<![\s.])')

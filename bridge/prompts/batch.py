@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 import msgspec
 
 from bridge.audio.formats import PHONE, Encoding, Format
-from bridge.calls.prompt_folder import Folder, Made
-from bridge.calls.prompt_lists import Prompt
 from bridge.engines.base import EngineError, Voice
 from bridge.engines.kova import SLOTS
 from bridge.errors import BridgeError, InputError
+from bridge.prompts.folder import Folder, Made
+from bridge.prompts.lists import Prompt
 from bridge.speech.encoding import Chunks, Encoders, Output
 from bridge.speech.files import HEADERLESS
 from bridge.speech.links import Links

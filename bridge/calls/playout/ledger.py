@@ -14,7 +14,7 @@ LOW_S = TOP_UP_S + 2 * FRAME_S  # the phone may run dry before the next top-up
 AUDIBLE_S = 0.06  # a phone's own buffer hides anything shorter
 
 
-class Playout:
+class Ledger:
     """Positions count bytes of audio from the start of the call, without padding."""
 
     def __init__(self, lead_s: float) -> None:

@@ -9,7 +9,7 @@ import aiohttp
 import msgspec
 import structlog
 
-from bridge.calls.agenda import Agenda, Entry
+from bridge.calls.outbound.agenda import Agenda, Entry
 from bridge.calls.records import KEEP_S, Records
 from bridge.store.base import Store
 from bridge.store.sealed import Sealed

@@ -5,7 +5,7 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
-from bridge.calls.orders import MaybePlaced
+from bridge.calls.outbound.orders import MaybePlaced
 from bridge.errors import InputError
 from bridge.store.base import Store
 

@@ -3,7 +3,7 @@ from collections.abc import Callable
 
 import structlog
 
-from bridge.calls.playout import TOP_UP_S
+from bridge.calls.playout.ledger import TOP_UP_S
 from bridge.metrics import Metrics
 from bridge.tasks import now
 

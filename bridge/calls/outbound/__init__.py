@@ -1,0 +1,1 @@
+"""Calls that the bridge places, from the order to its result."""

@@ -1,0 +1,1 @@
+"""Audio on its way to a phone: paced, marked and accounted for."""

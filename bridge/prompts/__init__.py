@@ -1,0 +1,1 @@
+"""Lists of prompts, rendered to files for any phone system."""
