@@ -52,7 +52,7 @@ class AppDriver:
 
     async def aclose(self) -> None:
         await self._links.aclose(CLOSE_S)
-        self._recordings.close()
+        await self._recordings.aclose()
 
     def _secret(self, name: str) -> str:
         if variable := self._apps[name].secret_env:
