@@ -122,6 +122,7 @@ async def test_speech_starts_at_the_first_sentence_and_end_waits_for_the_last(ap
 
 async def test_a_key_interrupts_and_the_rest_of_that_reply_is_dropped(app, monkeypatch):
     monkeypatch.setattr(turns, "LAPSE_S", 30)
+    monkeypatch.setattr(turns, "ABANDONED_S", 30)
     await app.say(f"{LONG} ", last=False)
     await app.line.until_heard(0.8)
     await app.line.press("7")
@@ -201,6 +202,7 @@ async def test_recordings_play_in_order_with_text(app, jingle):
     await app.send("play", source=jingle, loop=2)
     await app.send("play", source=f"{jingle}.html")
     await app.say("Two.")
+    await app.got("played", 4)
     assert await app.end() == ["one", "jingle", "jingle", "two"]
     assert "damaged" in (await app.got("error"))["description"]
 

@@ -7,13 +7,14 @@ from bridge.calls.app import messages
 from bridge.calls.app.floor import Floor
 from bridge.calls.app.languages import choose_voice
 from bridge.calls.app.link import AppError, Link
+from bridge.calls.app.patience import Patience
 from bridge.calls.app.recordings import Recordings
 from bridge.calls.app.turns import Reply
 from bridge.calls.call import Call
 from bridge.calls.plan import Ending, Outcome
 from bridge.errors import InputError
 from bridge.speech.voices import Voices
-from bridge.tasks import Tasks, now
+from bridge.tasks import Tasks
 
 GREETING_S = 10
 MOST_UNFINISHED = 16
@@ -28,6 +29,8 @@ class Conversation:
         self._voices = voices
         self._first_voice = call.voice
         self._floor = Floor(call, recordings, link.send)
+        self._resumed = call.plan.streams > 1  # the app then has no reason to speak first
+        self._patience = Patience(self._floor, limits.SILENT_APP_S if self._resumed else GREETING_S)
         self._reply: Reply | None = None  # the latest
         self._unfinished: dict[str, Reply] = {}  # by id, those whose `last` has not come
 
@@ -41,7 +44,7 @@ class Conversation:
             except AppError:
                 if self._reply:
                     self._reply.break_off()
-                self._floor.preempt()  # hold music must not put off the apology
+                self._floor.preempt()  # a filler must not put off the apology
                 await self._floor.finish()
                 raise
             finally:
@@ -59,7 +62,7 @@ class Conversation:
             called=plan.called,
             direction=plan.direction,
             custom_parameters=plan.values,
-            resumed=plan.streams > 1,
+            resumed=self._resumed,
         )
 
     async def _pass_on_keys(self) -> None:
@@ -69,25 +72,21 @@ class Conversation:
             self._link.send(messages.Dtmf(key))
 
     async def _obey(self) -> Ending:
-        patience_s = GREETING_S if self._call.plan.streams == 1 else limits.SILENT_APP_S
-        since = now()
         while True:
-            data = await self._receive(since, patience_s)
+            data = await self._receive()
             try:
                 if ending := self._apply(messages.decode(data)):
                     return ending
             except InputError as error:
                 self._link.send(messages.Error(str(error)))
             else:  # garbage is no sign of life
-                since, patience_s = now(), limits.SILENT_APP_S
+                self._patience.on_message()
 
-    async def _receive(self, since: float, patience_s: float) -> bytes | str:
-        """An app that hangs may still answer pings. It shows in the caller hearing nothing."""
-        while (deadline := max(since, self._floor.busy_at) + patience_s) > now():
+    async def _receive(self) -> bytes | str:
+        while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout_at(deadline):
+                async with asyncio.timeout_at(self._patience.deadline()):
                     return await self._link.receive()
-        raise AppError(f"the app left the caller in silence for {patience_s:g} s")
 
     async def _refuse_more(self) -> None:
         with suppress(AppError):  # after `end`, the app is free to go
@@ -155,6 +154,7 @@ class Conversation:
             self._reply.end()
 
     def _pass_on_audio(self, audio: bytes) -> None:
+        self._patience.on_caller_audio(audio)
         self._link.send(messages.Audio(audio))
 
     def _voice_for(self, wanted: str) -> str | None:

@@ -27,12 +27,18 @@ class Floor:
         self._latest_recording: Utterance | None = None
         self._clearing = False
         self._settled = Signal()
-        self._settled_at = now()
+        self._settled_at = self._spoke_at = now()
 
     @property
     def busy_at(self) -> float:
         """When there was last something to say or play."""
         return now() if self._turns else self._settled_at
+
+    @property
+    def spoke_at(self) -> float:
+        """The same, leaving out music and whatever is stuck behind it."""
+        first = next(iter(self._turns), None)
+        return now() if first and not first.is_music else self._spoke_at
 
     def say(self, reply: Reply) -> None:
         self._add(reply, partial(self._say, reply))
@@ -42,19 +48,14 @@ class Floor:
         self._add(turn, partial(self._play, turn, cue))
 
     def clear(self) -> None:
-        self._clearing = True
-        self._call.clear()
-        self._clearing = False
+        self._clear_phone()
         for turn in list(self._turns):
             self._settle(turn, UNHEARD)
 
     def preempt(self) -> None:
-        """Only the latest turn can be preemptible, and it never shares the phone with another."""
+        """Only the latest turn can be preemptible."""
         if (latest := next(reversed(self._turns), None)) and latest.cue.preemptible:
-            if latest.utterance:
-                self.clear()
-            else:
-                self._settle(latest, UNHEARD)
+            self._drop(latest)
 
     def on_key(self) -> None:
         """The call has dropped what it held. This drops a turn that was still on its way."""
@@ -63,19 +64,34 @@ class Floor:
             self._on_heard(first, None, UNHEARD)
 
     async def finish(self) -> None:
-        for turn in self._turns:
+        """Stop the music, and wait until all else has been heard."""
+        for turn in list(self._turns):
             turn.end()
+            if turn.is_music:
+                self._drop(turn)
         while self._turns:
             await self._settled.wait()
 
     async def aclose(self) -> None:
         await self._tasks.aclose()
 
+    def _drop(self, turn: Turn) -> None:
+        """For music and what is preemptible, which never share the phone with another turn."""
+        if turn.utterance:
+            self._clear_phone()
+        if not turn.over:
+            self._settle(turn, UNHEARD)
+
+    def _clear_phone(self) -> None:
+        self._clearing = True
+        self._call.clear()
+        self._clearing = False
+
     def _add(self, turn: Turn, queue: Callable[[], Awaitable[None]]) -> None:
         self.preempt()
         chars = sum(each.chars for each in self._turns)
         if len(self._turns) >= limits.QUEUED_UTTERANCES or chars >= limits.QUEUED_CHARS:
-            turn.over = turn.cut_off = True
+            turn.close(cut_off=True)
             raise InputError("Too much speech is already queued on this call")
         self._turns[turn] = self._tasks.spawn(self._take(turn, queue))
 
@@ -99,7 +115,7 @@ class Floor:
 
     async def _play(self, turn: Turn, cue: Play) -> None:
         audio = await self._recordings.fetch(cue.source)
-        if cue.preemptible:
+        if turn.is_music:
             await self._call.until_quiet()
         turn.repeats = True
         for _ in range(cue.loop or MOST_LOOPS):
@@ -109,11 +125,11 @@ class Floor:
             self._follow(turn, self._latest_recording)
             if earlier:
                 await earlier.finished()
-            if turn.ended and not cue.loop:
-                break
         turn.repeats = False
         if turn.utterance and turn.utterance.heard:  # so short that it ended with the one before
             self._settle(turn, turn.utterance.heard)
+        elif turn.is_music:
+            await self._call.until_quiet()  # the next turn stays off the phone until then
 
     def _follow(self, turn: Turn, utterance: Utterance) -> None:
         turn.utterance = utterance
@@ -135,9 +151,11 @@ class Floor:
                 self._settle(each, UNHEARD)
 
     def _settle(self, turn: Turn, heard: Heard) -> None:
-        turn.over, turn.cut_off = True, heard.interrupted
+        turn.close(cut_off=heard.interrupted)
         self._turns.pop(turn).cancel()
         words, duration_ms = " ".join(heard.words), round(turn.seconds * 1000)
         self._send(Played(turn.cue.id, words, duration_ms, heard.interrupted, heard.certainty))
         self._settled_at = now()
+        if not turn.is_music:
+            self._spoke_at = now()
         self._settled.notify()
