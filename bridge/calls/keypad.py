@@ -58,14 +58,19 @@ class Keypad:
         digits = ""
         while len(digits) < entry.max:
             key = await self.key(entry.between_s if digits else entry.first_s)
+            if key is None and digits:
+                self._swallow_finish(entry)
             if key is None or key == entry.finish:
                 return digits if len(digits) >= entry.min else None
             if not key.isdigit():
                 return None
             digits += key
-        # People press the finish key after a full number too. It must not cut off what follows.
+        self._swallow_finish(entry)
+        return digits
+
+    def _swallow_finish(self, entry: Entry) -> None:
+        """People press it after a full number too, or late. It must not cut off what follows."""
         if not self._ahead:
             self._spare = entry.finish, now() + entry.between_s
         elif self._ahead[0] == entry.finish:
             self._ahead.popleft()
-        return digits

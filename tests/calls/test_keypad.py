@@ -34,11 +34,22 @@ async def test_entering_a_number(keys, digits, waited_s, left):
     assert await keypad.key(1) == left
 
 
-@pytest.mark.parametrize(("after_s", "counts"), [(1, False), (4, True)])
+@pytest.mark.parametrize(
+    ("keys", "after_s", "counts"),
+    [
+        ("1234", 1, False),
+        ("1234", 4, True),
+        ("123", 1, False),
+        ("123", 4, True),
+        ("1", 1, False),
+        ("12#", 1, True),
+        ("", 1, True),
+    ],
+)
 @virtual_time
-async def test_a_finish_key_soon_after_a_full_number_is_part_of_it(after_s, counts):
+async def test_a_finish_key_soon_after_an_unfinished_number_is_part_of_it(keys, after_s, counts):
     keypad = Keypad()
-    for key in "1234":
+    for key in keys:
         keypad.press(key)
     await keypad.digits(ENTRY)
     await asyncio.sleep(after_s)
