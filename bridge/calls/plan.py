@@ -25,6 +25,7 @@ class Ending(NamedTuple):
 
 Kind = Literal["say", "flow", "app"]
 KINDS: tuple[Kind, ...] = ("say", "flow", "app")
+RequestResult = Literal["done", "failed"]
 
 
 class Plan(msgspec.Struct, kw_only=True):
@@ -42,6 +43,10 @@ class Plan(msgspec.Struct, kw_only=True):
     direction: Literal["inbound", "outbound"] = "inbound"
     values: dict[str, Any] = {}
     step: str | None = None
+    request_result: RequestResult | None = None  # of this visit to the step
+    requests_ended: dict[str, int] = {}  # by step
+    secret_steps: dict[str, str] = {}  # where each secret was collected; its value is never here
+    secrets_since_post: set[str] = set()  # those collected since the latest POST
     segments_heard: int = 0  # of a text
     streams: int = 0
     rescues: int = 0

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from aiohttp.test_utils import TestServer as Server
 
 from bridge import limits
@@ -125,6 +126,61 @@ async def test_a_broken_stream_resumes_at_its_step_a_bounded_number_of_times(kov
         recording = await line.ended()
     assert heard(recording, "Choose now." + " Type it." * (limits.RESCUES + 1))
     assert (recording.ending, recording.detail) == ("transfer", "+15550177")
+
+
+async def test_a_post_cut_off_by_a_broken_stream_is_repeated_with_its_idempotency_key(kova):
+    source = """
+    steps:
+      pay: {request: {url: "URL/pay", method: POST}, next: own}
+      own: {request: {url: "URL/own", method: POST, headers: {idempotency-key: mine}}, next: look}
+      look: {request: {url: "URL/look"}}
+    """
+    keys = []
+
+    async def answer(request):
+        keys.append(request.headers.getall("Idempotency-Key", []))
+        if len(keys) == 1:
+            await asyncio.Future()
+        return web.Response()
+
+    async with (
+        RawTestServer(answer, handler_cancellation=True) as backend,
+        serving(kova, source.replace("URL", str(backend.make_url("")))) as bridge,
+    ):
+        async with bridge.phone().dial({"flow": "line"}) as line:
+            await eventually(lambda: keys)
+            await line.handset.socket.close()
+            await line.ended()
+        await bridge.phone().call({"flow": "line"})
+    first, repeat, own, of_a_get, of_another_call, *_ = keys
+    assert first == repeat != of_another_call
+    assert (own, of_a_get) == (["mine"], [])
+
+
+async def test_a_reply_with_a_very_long_number_outlasts_a_broken_stream(kova):
+    source = """
+    steps:
+      open: {request: {url: "URL/open", method: POST, into: accounts}, next: menu}
+      menu: {say: Choose now., keys: {1: use}}
+      use: {request: {url: "URL/{accounts.0.id}"}}
+    """
+    paths, number = [], 10**24 + 1
+
+    async def answer(request):
+        paths.append(request.path)
+        return web.json_response([{"id": number}])
+
+    async with (
+        RawTestServer(answer) as backend,
+        serving(kova, source.replace("URL", str(backend.make_url("")))) as bridge,
+        bridge.phone().dial({"flow": "line"}) as line,
+    ):
+        await line.until_quiet()
+        await line.handset.socket.close()
+        await line.until_quiet()
+        await line.press("1")
+        await line.ended()
+    assert paths == ["/open", f"/{number}"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import asyncio
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 
@@ -14,6 +15,7 @@ from bridge.errors import BridgeError
 
 # As floats, 19.90 would lose its zero and a long account number its last digits.
 REPLIES = msgspec.json.Decoder(float_hook=Decimal)
+LONG_NUMBER = re.compile(rb"[0-9]{19}")
 
 
 class BackendError(BridgeError):
@@ -27,7 +29,10 @@ class Backend:
         self._session = session
         self._environ = environ
 
-    async def ask(self, request: Request, values: Values) -> object:
+    async def ask(self, request: Request, values: Values, idempotency_key: str | None) -> object:
+        headers = request.header_values(values, self._environ)
+        if idempotency_key and "idempotency-key" not in map(str.lower, headers):
+            headers["Idempotency-Key"] = idempotency_key
         try:
             async with (
                 asyncio.timeout(request.timeout_s),
@@ -35,7 +40,7 @@ class Backend:
                     request.method,
                     URL(request.url.url(values), encoded=True),
                     data=request.payload(values),
-                    headers=request.header_values(values, self._environ),
+                    headers=headers,
                     allow_redirects=False,  # secret headers would follow
                 ) as response,
             ):
@@ -49,6 +54,23 @@ class Backend:
         if len(body) > limits.BACKEND_REPLY_BYTES:
             raise BackendError(f"the backend's reply is over {limits.BACKEND_REPLY_BYTES:,} bytes")
         try:
-            return REPLIES.decode(body) if request.into else None
+            return decoded(body) if request.into else None
         except (ValueError, RecursionError, ArithmeticError):
             raise BackendError("the backend's reply is not JSON, or is nested too deeply") from None
+
+
+def decoded(body: bytes) -> object:
+    reply = REPLIES.decode(body)
+    return storable(reply) if LONG_NUMBER.search(body) else reply
+
+
+def storable(value: object) -> object:
+    """A plan can't be saved with an integer of over 64 bits in it."""
+    match value:
+        case dict():
+            return {key: storable(item) for key, item in value.items()}
+        case list():
+            return [storable(item) for item in value]
+        case int() if value.bit_length() > 63:
+            return str(value)
+    return value

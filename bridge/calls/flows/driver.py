@@ -5,9 +5,11 @@ from pathlib import Path
 import structlog
 
 from bridge.audio.formats import PHONE
+from bridge.audio.recordings import decode
 from bridge.calls.call import Call
 from bridge.calls.flows.backend import Backend
 from bridge.calls.flows.model import Flow
+from bridge.calls.flows.progress import Progress
 from bridge.calls.flows.template import Template
 from bridge.calls.flows.walk import Walk, prefetch, voice_of
 from bridge.calls.plan import Ending, Plan
@@ -66,20 +68,16 @@ class FlowDriver:
         if (flow := self.flows.get(plan.target)) is None:
             known = ", ".join(self.flows) or "none (set BRIDGE_FLOWS)"
             raise InputError(f"Unknown flow {plan.target[:80]!r}. Flows: {known}")
-        if missing := sorted(flow.variables - plan.values.keys()):
+        if missing := sorted(flow.variables.difference(plan.values, plan.secret_steps)):
             raise InputError(f"The flow {flow.name} needs a value for: {', '.join(missing)}")
         if plan.voice:
             self._speech.voices.resolve(plan.voice)
 
     def prepare(self, plan: Plan) -> None:
         flow = self.flows[plan.target]
-        prefetch(
-            self._speech,
-            flow.steps.get(plan.step or "") or flow.steps[flow.start],
-            flow,
-            plan,
-            now(),
-        )
+        progress = Progress(flow, plan)
+        voice = voice_of(progress.step, flow, plan)
+        prefetch(self._speech, progress.step, voice, progress.values, now())
 
     def fallback_number(self, plan: Plan) -> str | None:
         return flow.fallback if (flow := self.flows.get(plan.target)) else None
@@ -110,8 +108,6 @@ class FlowDriver:
 
 
 def read_recording(path: Path) -> bytes:
-    from bridge.audio.recordings import decode  # slow to import
-
     try:
         return decode(path.read_bytes(), PHONE)
     except (InputError, OSError) as error:

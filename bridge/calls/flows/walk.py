@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -12,9 +13,11 @@ from bridge.audio.formats import PHONE
 from bridge.calls.call import Call, Wording
 from bridge.calls.flows.backend import Backend, BackendError
 from bridge.calls.flows.model import Branch, Collect, Flow, Hours, Menu, Request, Step, Transfer
+from bridge.calls.flows.progress import Progress
 from bridge.calls.flows.template import TemplateError, Values
 from bridge.calls.keypad import Entry
 from bridge.calls.plan import Ending, Outcome, Plan
+from bridge.errors import BridgeError
 from bridge.speech.speech import Speech
 from bridge.tasks import now
 
@@ -40,25 +43,39 @@ class Walk:
         self._backend = backend
         self._recordings = recordings
         self._secrets = flow.secrets
+        self._progress = Progress(flow, call.plan)
         self._failed_steps = 0
 
     @property
     def _values(self) -> Values:
-        return values_of(self._call.plan)
+        return self._progress.values
 
     async def run(self) -> Ending:
-        plan = self._call.plan
-        # The step may be gone, if the call was handed over to a newer version of the flow.
-        coming: str | Ending | None = (
-            plan.step if plan.step in self._flow.steps else self._flow.start
-        )
-        while isinstance(coming, str):
-            plan.step = coming
-            self._call.record.note("step", step=coming)
+        if (
+            self._call.plan.step not in self._flow.steps
+        ):  # new, or from an older version of the flow
+            self._progress.move_to(self._flow.start)
+        await self._recover_secrets()
+        while True:
+            self._call.record.note("step", step=self._progress.step.name)
             self._call.changed.set()
-            coming = await self._take(self._flow.steps[coming])
+            coming = await self._take(self._progress.step)
+            if not isinstance(coming, str):
+                return coming or Ending(Outcome.HANGUP)
+            self._progress.move_to(coming)
             await asyncio.sleep(0)
-        return coming or Ending(Outcome.HANGUP)
+
+    async def _recover_secrets(self) -> None:
+        """Go back for those that the call lost with its last stream."""
+        while source := self._progress.next_lost():
+            assert isinstance(source.action, Collect)
+            if source.action.into in self._call.plan.secrets_since_post:
+                self._progress.move_to(source.name)
+                continue
+            # Either exit of that step could lead through the POST again, so take neither.
+            self._call.record.note("step", step=source.name)
+            if not await self._ask(source, partial(self._collect, source, source.action)):
+                raise BridgeError(f"the caller did not enter {source.action.into} again")
 
     async def _take(self, step: Step) -> str | Ending | None:
         try:
@@ -79,14 +96,15 @@ class Walk:
             case Menu():
                 return await self._ask(step, lambda: self._choose(step, action)) or step.otherwise
             case Collect():
-                entered = await self._ask(step, lambda: self._collect(action))
-                return step.next if entered else step.otherwise
+                if not await self._ask(step, lambda: self._collect(step, action)):
+                    return step.otherwise
+                if action.secret:
+                    self._call.plan.secrets_since_post.add(action.into)
+                return step.next
         self._prompt(step)
         match action:
             case Request():
-                reply = await self._backend.ask(action, self._values)
-                if action.into:
-                    self._call.plan.values[action.into] = reply
+                await self._request(action)
             case Branch():
                 return action.choose(self._values) or step.otherwise
             case Hours():
@@ -95,6 +113,26 @@ class Walk:
                 return Ending(Outcome.TRANSFER, action.to(self._values))
         self._prefetch([step.next])
         return step.next
+
+    async def _request(self, request: Request) -> None:
+        """Send it, unless this visit to the step had its answer on an earlier stream."""
+        match self._call.plan.request_result:
+            case "done":
+                return
+            case "failed":
+                raise BackendError("the request had failed before the call resumed")
+        key = self._progress.begin_post() if request.method == "POST" else None
+        try:
+            reply = await self._backend.ask(request, self._values, key)
+        except BackendError:
+            self._progress.end_request("failed")
+            raise
+        else:
+            if request.into:
+                self._progress.keep(request.into, reply)
+            self._progress.end_request("done")
+        finally:
+            self._call.changed.set()
 
     async def _ask(self, step: Step, answer: Callable[[], Awaitable[str | None]]) -> str | None:
         """Prompt and listen until `answer` gives something, or the retries run out."""
@@ -119,7 +157,7 @@ class Walk:
             self._call.record.note("wrong_key" if key else "silence", step=step.name)
         return target
 
-    async def _collect(self, collect: Collect) -> str | None:
+    async def _collect(self, step: Step, collect: Collect) -> str | None:
         entry = Entry(
             collect.min, collect.max, collect.finish, collect.timeout_s, collect.between_s
         )
@@ -127,8 +165,10 @@ class Walk:
         if (digits := await self._call.keypad.digits(entry)) is None:
             record.note("no_entry", detail=collect.into)
             return None
-        self._call.plan.values[collect.into] = digits
-        if not collect.secret:
+        if collect.secret:
+            self._progress.keep_secret(collect.into, digits, step)
+        else:
+            self._progress.keep(collect.into, digits)
             record.values[collect.into] = digits
         record.note("key", detail=collect.into, key=None if collect.secret else digits)
         return collect.into
@@ -149,19 +189,15 @@ class Walk:
         """Fixed prompts are pinned already. This readies those with values in them."""
         steps = (self._flow.steps[name] for name in dict.fromkeys(names) if name)
         for step in [step for step in steps if step.say and step.say.names][:LIKELY_STEPS]:
-            prefetch(self._speech, step, self._flow, self._call.plan, now() + LIKELY_IN_S)
-
-
-def values_of(plan: Plan) -> Values:
-    return plan.values | {"caller": plan.caller, "called": plan.called, "call_sid": plan.sid}
+            voice = voice_of(step, self._flow, self._call.plan)
+            prefetch(self._speech, step, voice, self._values, now() + LIKELY_IN_S)
 
 
 def voice_of(step: Step, flow: Flow, plan: Plan | None = None) -> str | None:
     return step.voice or (plan and plan.voice) or flow.voice
 
 
-def prefetch(speech: Speech, step: Step, flow: Flow, plan: Plan, due: float) -> None:
+def prefetch(speech: Speech, step: Step, voice: str | None, values: Values, due: float) -> None:
     if step.say:
         with suppress(TemplateError):  # the step itself will deal with that, if it is reached
-            speaker = speech.voices.resolve(voice_of(step, flow, plan))
-            speech.prefetch(step.say.speech(values_of(plan)), speaker, PHONE, due)
+            speech.prefetch(step.say.speech(values), speech.voices.resolve(voice), PHONE, due)
