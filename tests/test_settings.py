@@ -88,6 +88,9 @@ def test_another_encoding_is_named():
         ("BRIDGE_MAXCALLS", "BRIDGE_MAX_CALLS"),
         ("BRIDGE_KOVA_API_KEY", "KOVA_API_KEY"),
         ("KOVA_APIKEY", "KOVA_API_KEY"),
+        ("TWILIO_ACCOUNT_ID", "TWILIO_ACCOUNT_SID"),
+        ("KOVA_API_KEYS", "KOVA_API_KEY"),
+        ("BRIDGE_VOISE", "BRIDGE_VOICE"),
         ("bridge_flows", "BRIDGE_FLOWS"),
     ],
 )
@@ -97,7 +100,27 @@ def test_a_misspelt_setting_is_refused(monkeypatch, name, meant):
         Settings.load()
 
 
-@pytest.mark.parametrize("name", ["BRIDGE_COLOUR", "BRIDGE_PORT", "REDIS_URI"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "TWILIO_TEST_AUTH_TOKEN",
+        "TWILIO_TEST_ACCOUNT_SID",
+        "TWILIO_SUBACCOUNT_SID",
+        "OLD_TWILIO_AUTH_TOKEN",
+        "TWILIO_AUTH_TOKEN_2",
+        "KOVA_API_KEY2",
+        "MY_KOVA_API_KEY",
+        "SORT",
+    ],
+)
+def test_a_name_that_only_resembles_a_setting_is_left_alone(caplog, name):
+    load(f"{name}=1")
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    "name", ["BRIDGE_COLOUR", "BRIDGE_PORT", "BRIDGE_TOKEN_OLD", "REDIS_URI", "NOVA_API_KEY"]
+)
 def test_a_name_that_may_be_another_programs_is_only_reported(caplog, name):
     assert load(f"{name}=tcp://10.0.0.1:80").port == 8000
     assert f"{name} is not a setting" in caplog.text
@@ -134,6 +157,29 @@ def test_a_bad_value_is_refused_by_name(name, value):
 
 def test_an_origin_is_tidied():
     assert parse(BRIDGE_PUBLIC_URL=" HTTPS://example.com/ ").public_url == "https://example.com"
+
+
+@pytest.mark.parametrize("base", ["https://x.example", "https://v1:8443/phones"])
+@pytest.mark.parametrize(
+    "route",
+    ["/twilio/voice", "/twilio/voice/?flow=shop", "/v1/tts/integrations/vapi", "/v1/", "/healthz"],
+)
+def test_a_public_url_with_a_route_on_the_end_is_refused_with_what_to_write(base, route):
+    with pytest.raises(SetupError, match=f"^BRIDGE_PUBLIC_URL .*: write {base}$"):
+        parse(BRIDGE_PUBLIC_URL=base + route)
+
+
+@pytest.mark.parametrize("prefix", ["/phones", "/twilio-bridge", "/v1/phones"])
+def test_a_public_url_may_have_a_proxys_prefix(prefix):
+    assert parse(BRIDGE_PUBLIC_URL=f"https://x.example{prefix}").public_url.endswith(prefix)
+
+
+@pytest.mark.parametrize("name", TOKENS)
+def test_a_short_token_is_accepted_with_a_warning_that_does_not_quote_it(caplog, name):
+    parse(**{name: "hunter2"}).with_tokens()
+    (warning,) = caplog.messages
+    assert warning.startswith(f"{name} is short")
+    assert "hunter2" not in warning
 
 
 def test_bridge_toml_as_windows_saves_it():

@@ -14,6 +14,14 @@ from bridge.errors import SetupError
 
 T = TypeVar("T")
 
+# Any other path may be the prefix under which a proxy serves the bridge.
+WITH_ROUTE = re.compile(
+    r"(?P<base>https?://[^/?#\s]+(/[^?#\s]*?)??)/+"
+    r"(twilio/(voice|stream|action|answer|status)|v1/(tts|calls)(/[^?#]*)?"
+    r"|v1|console|healthz|readyz|metrics)/*([?#].*)?",
+    re.IGNORECASE,
+)
+
 
 def split_keys(keys: str) -> list[str]:
     return list(dict.fromkeys(keys.replace(",", " ").split()))
@@ -26,6 +34,12 @@ def origin(name: str, url: str) -> str:
         if whole and not re.search(r"[\s?#]", url):
             return parts.geturl().rstrip("/")
     raise SetupError(f"{name} must be an origin such as https://example.com")
+
+
+def check_no_route(name: str, url: str) -> None:
+    if pasted := WITH_ROUTE.fullmatch(url):
+        base = re.sub(r"//[^/]*@", "//", pasted["base"])  # a password stays out of the logs
+        raise SetupError(f"{name} ends with a route, which the bridge adds itself: write {base}")
 
 
 def check_literal(name: str, value: str) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hmac
+import logging
 import os
 import secrets
 import tempfile
@@ -10,6 +11,9 @@ from pathlib import Path
 
 from bridge.errors import SetupError
 from bridge.settings.reading import read_text
+
+GUESSABLE_CHARS = 10
+HOW_TO_MAKE = 'To make a token: python3 -c "import secrets; print(secrets.token_urlsafe(24))"'
 
 # Set by Heroku, Cloud Run, Fly, Render, Railway and ECS, whose disks don't outlast a deploy.
 PLATFORMS = (
@@ -26,6 +30,13 @@ def why_none_can_be_kept(environ: Mapping[str, str], *, exposed: bool) -> str | 
         if environ.get(name):
             return f"on this platform ({name} is set) a generated token is lost at each deploy"
     return None
+
+
+def warn_if_short(name: str, token: str, guarded: str) -> None:
+    if len(token) <= GUESSABLE_CHARS:
+        logging.getLogger(__name__).warning(
+            "%s is short enough to guess, and whoever has it can %s. %s", name, guarded, HOW_TO_MAKE
+        )
 
 
 def kept_token(path: Path) -> str:

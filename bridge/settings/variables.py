@@ -1,6 +1,5 @@
 """The settings that are plain values, from the environment or `.env`."""
 
-import difflib
 import logging
 import os
 from collections.abc import Mapping
@@ -14,8 +13,9 @@ from msgspec import Meta, Struct
 from bridge import limits
 from bridge.errors import SetupError
 from bridge.settings.config import Config, Positive, read_config
-from bridge.settings.reading import check_literal, convert, origin, read_dotenv
-from bridge.settings.tokens import kept_token, why_none_can_be_kept
+from bridge.settings.reading import check_literal, check_no_route, convert, origin, read_dotenv
+from bridge.settings.spelling import doubt_about
+from bridge.settings.tokens import HOW_TO_MAKE, kept_token, warn_if_short, why_none_can_be_kept
 
 EMBEDDED_VOICE = "piper:en_US-ljspeech-medium"
 ORIGINS = ("_BASE_URL", "_PUBLIC_URL")
@@ -72,6 +72,8 @@ class Settings(Struct, frozen=True, kw_only=True):
             name = variable(field.name)
             if field.name not in values and (value := given.get(name, "").strip()):
                 check_literal(name, value)
+                if field.name == "public_url":
+                    check_no_route(name, value)
                 value = origin(name, value) if name.endswith(ORIGINS) else value
                 values[field.name] = convert(value, field.type, name)
         return cls(**values)
@@ -93,10 +95,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         """Fill in each unset token with the one kept in the data folder, made on first use."""
         unset = [variable(name) for name in ("token", "admin_token") if not getattr(self, name)]
         if unset and (reason := why_none_can_be_kept(self.environ, exposed=exposed)):
-            raise SetupError(
-                f"Set {' and '.join(unset)}: {reason}. To make a token:"
-                ' python3 -c "import secrets; print(secrets.token_urlsafe(24))"'
-            )
+            raise SetupError(f"Set {' and '.join(unset)}: {reason}. {HOW_TO_MAKE}")
         token = self.token or kept_token(self.data_path / "token")
         admin_token = self.admin_token or kept_token(self.data_path / "admin-token")
         if token == admin_token:
@@ -104,6 +103,8 @@ class Settings(Struct, frozen=True, kw_only=True):
                 "BRIDGE_TOKEN and BRIDGE_ADMIN_TOKEN must differ, or whoever may ask for speech"
                 " could also place and steer calls"
             )
+        warn_if_short("BRIDGE_TOKEN", token, "have speech made at your cost")
+        warn_if_short("BRIDGE_ADMIN_TOKEN", admin_token, "place calls and decrypt the store")
         return msgspec.structs.replace(self, token=token, admin_token=admin_token)
 
 
@@ -113,14 +114,7 @@ def variable(field: str) -> str:
 
 
 def check_spelling(given: Mapping[str, str], config: Config) -> None:
-    """Refuse a near miss of a setting that is unset. Other names may be other programs'."""
     known = {variable(name) for name in Settings.__struct_fields__} - STRUCTURED
     for name in sorted(given.keys() - known - set(config.secret_names())):
-        plain = name.upper().removeprefix("BRIDGE_")
-        close = difflib.get_close_matches(name.upper(), known, 1, 0.87)
-        meant = plain if plain in known else close[0] if close else None
-        if meant and meant not in ("PORT", "REDIS_URL") and not given.get(meant):
-            raise SetupError(f"{name} is not a setting. Did you mean {meant}?")
-        if name.startswith("BRIDGE_") or meant == "REDIS_URL":
-            hint = f" Did you mean {meant}?" if meant else ""
-            logging.getLogger(__name__).warning("%s is not a setting.%s", name, hint)
+        if doubt := doubt_about(name, known, given):
+            logging.getLogger(__name__).warning(doubt)
