@@ -113,7 +113,9 @@ class Studio:
         """By default the test drives the call itself. It ends with the block, if not before."""
         line = Line(**behaviour)
         plan = plan or Plan(kind="say", target="", sid="CA1")
-        call = line.call = Call(self.exchange, line, plan, Record.of(plan, "in-progress"))
+        call = line.call = Call(
+            self.exchange, line, plan, Record.of(plan, "in-progress"), lambda _: None
+        )
         line.running = asyncio.create_task(call.run(drive))
         try:
             yield call, line

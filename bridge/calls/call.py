@@ -42,15 +42,22 @@ class Exchange:
 class Call:
     """One stream of a phone call. A driver says what happens; a carrier reports keys and marks."""
 
-    def __init__(self, exchange: Exchange, line: Line, plan: Plan, record: Record) -> None:
+    def __init__(
+        self,
+        exchange: Exchange,
+        line: Line,
+        plan: Plan,
+        record: Record,
+        on_change: Callable[["Call"], None],
+    ) -> None:
         self.line = line
         self.plan = plan
         self.record = record
-        self.changed = asyncio.Event()  # a driver sets it to have the plan and the record saved
         self.keypad = Keypad()
         self.voice = plan.voice
         self.ending: Ending | None = None
         self._exchange = exchange
+        self._on_change = on_change
         # With no cycle, a call is freed when it ends and not by a collection, which pauses all.
         self._player = Player(line, exchange.clock, exchange.lead_s, weakref.proxy(self))
         self._secret: set[Utterance] = set()
@@ -78,6 +85,10 @@ class Call:
     def clear(self) -> None:
         self._player.clear()
 
+    def changed(self) -> None:
+        """Have the plan and the record saved soon."""
+        self._on_change(self)
+
     async def until_quiet(self) -> None:
         """Wait until all that is queued has been heard or interrupted."""
         await self._player.until_quiet()
@@ -91,7 +102,10 @@ class Call:
             self._tasks.spawn(self._end_when_quiet())
 
     def drop(self, outcome: Outcome) -> None:
-        """End at once. A hang-up or transfer that was already decided stands."""
+        """End at once. An ending that was decided stands, but not a transfer of one who left."""
+        transferring = self.ending and self.ending.number and not self._over.is_set()
+        if transferring and outcome is Outcome.LEFT:
+            self.ending = None
         self._stop_driving(Ending(outcome))
         self._over.set()
 

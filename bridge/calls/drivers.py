@@ -4,7 +4,6 @@ from typing import Protocol
 from bridge.audio.formats import PHONE
 from bridge.calls.call import Call
 from bridge.calls.plan import Ending, Kind, Outcome, Plan
-from bridge.calls.playout.utterance import Heard
 from bridge.speech.script import check_length
 from bridge.speech.speech import Speech
 from bridge.tasks import now
@@ -49,11 +48,12 @@ class Announcer:
     async def drive(self, call: Call) -> Ending:
         utterance = call.say(call.plan.target)
         assert utterance.narration
-        utterance.narration.script.skip = call.plan.segments_heard
+        skipped = utterance.narration.script.skip = call.plan.segments_heard
 
-        def count(heard: Heard) -> None:
-            call.plan.segments_heard += heard.confirmed_segments
+        def count(segments: int) -> None:
+            call.plan.segments_heard = skipped + segments
+            call.changed()
 
-        utterance.on_heard.append(count)
+        utterance.on_confirmed = count
         await call.until_quiet()
         return Ending(Outcome.HANGUP)

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -13,66 +14,87 @@ from bridge.calls.plan import Plan
 from bridge.expiring import Expiring
 from bridge.store.base import StoreError
 from bridge.store.sealed import Sealed
-from bridge.store.spillover import Spillover
 
 TICKET_S = 60.0
-ENDED_S = 60.0  # the carrier asks what comes next at once, and may ask again
-MOST_ENDINGS = 2000
+HELD_S = 60.0  # the carrier asks what comes next at once, and may ask again
+MOST_HELD = 2000
 
 ENCODER = msgspec.msgpack.Encoder()
 DECODER = msgspec.msgpack.Decoder(Plan)
 
 
 @dataclass
-class Ended:
-    """Kept in memory too, so that a hang-up or a transfer works while the store is away."""
+class Held:
+    """A plan between streams, in memory, so that it is known while the store is away."""
 
     plan: Plan
     stored: bool = False
 
 
 class Handoffs:
-    def __init__(self, store: Sealed | Spillover) -> None:
-        self._store = store
-        self._endings = Expiring[str, Ended](MOST_ENDINGS)
+    """A process that is `alone` hands calls to itself, so no caller waits for the store or is
+    refused for a full disk. It stores their progress only for the process after a restart."""
 
-    async def issue(self, plan: Plan, ttl_s: float = TICKET_S) -> str:
-        """A ticket that admits one stream."""
+    def __init__(self, store: Sealed, *, alone: bool = False) -> None:
+        self.alone = alone
+        self._store = store
+        self._tickets = Expiring[str, Plan](MOST_HELD)
+        self._held = Expiring[str, Held](MOST_HELD)
+
+    async def issue(self, plan: Plan) -> str:
+        """A ticket that admits one stream. The plan is kept too, in case that never connects."""
         ticket = secrets.token_urlsafe(24)
-        writes = [self._store.put("tickets", digest(ticket), ENCODER.encode(plan), ttl_s)]
+        self.hold(plan)
+        if self.alone:
+            self._tickets.put(digest(ticket), plan, TICKET_S)
+            return ticket
+        value = ENCODER.encode(plan)
+        writes = [self._store.put("tickets", digest(ticket), value, TICKET_S)]
         if plan.sid:
-            writes.append(self.save(plan, ttl_s))  # in case the stream never connects
+            writes.append(self._store.put("plans", plan.sid, value, TICKET_S))
         await asyncio.gather(*writes)
         return ticket
 
     async def redeem(self, ticket: str, sid: str) -> Plan | None:
-        value = await self._store.take("tickets", digest(ticket))
-        plan = None if value is None else DECODER.decode(value)
+        plan = self._tickets.pop(digest(ticket))
+        if plan is None and (value := await self._store.take("tickets", digest(ticket))):
+            plan = DECODER.decode(value)
         return replace(plan, sid=sid) if plan and plan.sid in ("", sid) else None
 
-    async def save(self, plan: Plan, ttl_s: float = limits.CALL_S) -> None:
-        self._endings.pop(plan.sid)
-        ended = None
-        if plan.ending and plan.ending.is_final:
-            plan = replace(plan, target="" if plan.kind == "say" else plan.target, values={})
-            self._endings.put(plan.sid, ended := Ended(plan), ENDED_S)
-        await self._store.put(
-            "plans", plan.sid, ENCODER.encode(plan), ENDED_S if plan.ending else ttl_s
-        )
-        if ended:
-            ended.stored = True
+    def hold(self, plan: Plan) -> None:
+        """Only a final ending is sure to stay true, if another process may take the call."""
+        if self.alone or plan.is_over:
+            self._held.put(plan.sid, Held(kept_of(plan)), HELD_S)
+        else:
+            self._held.pop(plan.sid)
+
+    async def save(self, plans: Sequence[Plan]) -> None:
+        going = {plan.sid: ENCODER.encode(plan) for plan in plans if not plan.ending}
+        ended = {plan.sid: ENCODER.encode(kept_of(plan)) for plan in plans if plan.ending}
+        held = [each for sid in ended if (each := self._held.get(sid))]
+        await self._store.put_all("plans", ended, HELD_S)
+        for each in held:
+            each.stored = True
+        await self._store.put_all("plans", going, limits.CALL_S)
 
     async def load(self, sid: str) -> Plan | None:
-        ended = self._endings.get(sid)
+        held = self._held.get(sid)
         # The store comes first, since the call may have had another stream elsewhere.
-        if ended is None or ended.stored:
+        if held is None or (held.stored and not self.alone):
             try:
                 if value := await self._store.get("plans", sid):
                     return DECODER.decode(value)
             except StoreError:
-                if ended is None:
+                if held is None:
                     raise
-        return ended.plan if ended else None
+        return replace(held.plan) if held else None
+
+
+def kept_of(plan: Plan) -> Plan:
+    """A call that is over has no more use for its run-time text."""
+    if plan.is_over:
+        return replace(plan, target="" if plan.kind == "say" else plan.target, values={})
+    return plan
 
 
 def digest(ticket: str) -> str:

@@ -52,5 +52,9 @@ class Plan(msgspec.Struct, kw_only=True):
     rescues: int = 0
     ending: Ending | None = None
 
+    @property
+    def is_over(self) -> bool:
+        return self.ending is not None and self.ending.is_final
+
     def __repr__(self) -> str:
         return f"Plan({self.kind}, {self.sid})"

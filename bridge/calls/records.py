@@ -1,7 +1,8 @@
 """What happened on each call."""
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -19,6 +20,14 @@ RESUMABLE_S = 300  # well past the life of the plan that a broken stream resumes
 IN_PROGRESS = "in-progress"
 DIALLING = ("queued", "initiated", "ringing", "answered")  # in their order
 OVER = ("completed", "busy", "failed", "no-answer", "canceled")  # as a carrier reports them
+STATUS = {
+    Outcome.HANGUP: "completed",
+    Outcome.LEFT: "completed",
+    Outcome.TRANSFER: "transferred",
+    Outcome.FAILED: "failed",
+    Outcome.LOST: "interrupted",
+    Outcome.HANDOVER: "interrupted",
+}
 
 
 class Event(Struct, omit_defaults=True, kw_only=True):
@@ -56,10 +65,11 @@ class Summary(Struct, kw_only=True):
     ended_at: float | None = None
     ending: str | None = None
     final: bool = False  # no stream will follow, so the status stays
+    instance: str | None = None  # the process that last held it
 
 
 class Record(Summary, kw_only=True):
-    instance: str | None = None  # the process that last held it
+    streams: int = 0
     answered_by: str | None = None
     values: dict[str, str] = {}  # collected, and not secret
     timeline: list[Event] = []
@@ -106,17 +116,18 @@ class Records:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    async def save(self, record: Record) -> None:
-        if record.direction == "inbound":  # no reports to merge with, so one trip will do
-            await self._store.put("calls", record.sid, encode(record), KEEP_S)
-            return
-
-        def merge(stored: Record | None) -> Record:
-            if stored and stored.final and stored.started_at == record.started_at:
-                return record.closed(stored.status, stored.ended_at)
-            return record
-
-        await self._update(record.sid, merge)
+    async def save(self, records: Sequence[Record]) -> set[str]:
+        """Returns the calls that are not saved, because a later stream has written theirs."""
+        # Only a call that was placed, or a stream that was lost, has other writers to merge with.
+        shared = {
+            record.sid: record
+            for record in records
+            if record.direction == "outbound" or (record.ending and not record.final)
+        }
+        sole = {record.sid: encode(record) for record in records if record.sid not in shared}
+        await self._store.put_all("calls", sole, KEEP_S)
+        merged = await asyncio.gather(*map(self._merge, shared.values()))
+        return {sid for sid, record in zip(shared, merged, strict=True) if record is None}
 
     async def create(self, record: Record) -> None:
         await self._update(record.sid, lambda stored: stored or record)
@@ -140,6 +151,14 @@ class Records:
 
         return await self._update(sid, close)
 
+    async def note(self, sid: str, event: str, detail: str) -> None:
+        def note(stored: Record | None) -> Record | None:
+            if stored:
+                stored.note(event, detail=detail)
+            return stored
+
+        await self._update(sid, note)
+
     async def load(self, sid: str) -> Record | None:
         value = await self._store.get("calls", sid)
         return None if value is None else decode(value, Record)
@@ -147,6 +166,16 @@ class Records:
     async def latest(self, count: int) -> list[Summary]:
         summaries = (decode(value, Summary) for value in await self._store.latest("calls", count))
         return sorted(summaries, key=lambda summary: -summary.started_at)
+
+    async def _merge(self, record: Record) -> Record | None:
+        def merge(stored: Record | None) -> Record | None:
+            if stored is None or stored.started_at != record.started_at:
+                return record
+            if stored.streams > record.streams:
+                return None
+            return record.closed(stored.status, stored.ended_at) if stored.final else record
+
+        return await self._update(record.sid, merge)
 
     async def _update(
         self, sid: str, change: Callable[[Record | None], Record | None]

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from bridge.calls.call import Call
 from bridge.calls.plan import Ending, Outcome
-from bridge.calls.records import IN_PROGRESS, Record
-from bridge.calls.switchboard import Switchboard
+from bridge.calls.records import IN_PROGRESS, Record, Summary
+from bridge.calls.switchboard import Moved, Switchboard
 from bridge.errors import BridgeError, InputError
 from bridge.store.base import StoreError
 from bridge.store.sealed import Sealed
@@ -80,6 +80,10 @@ class Reply(Struct, tag=True):
     error: str | None = None
 
 
+class Ping(Struct, tag=True):
+    """Needs no answer: the store says whether anyone was listening."""
+
+
 class Steering:
     def __init__(self, switchboard: Switchboard, store: Sealed) -> None:
         self._switchboard = switchboard
@@ -92,7 +96,8 @@ class Steering:
         if (stored := await self._switchboard.records.load(sid)) is None:
             raise NoSuchCall
         if stored.instance and (fuller := await self._ask(stored.instance, sid, command)):
-            stored.timeline = fuller.timeline  # with the words that are kept only in memory
+            # With the words that are kept only in memory.
+            stored.timeline[: len(fuller.timeline)] = fuller.timeline
             return fuller if stored.status == IN_PROGRESS else stored
         if not isinstance(command, Look):
             raise NotLive
@@ -100,17 +105,29 @@ class Steering:
             stored.status = "interrupted"
         return stored
 
+    async def latest(self, count: int) -> list[Summary]:
+        calls = await self._switchboard.records.latest(count)
+        live = [call for call in calls if call.status == IN_PROGRESS]
+        for instance in {call.instance for call in live if call.instance}:
+            if not await self._store.publish(instance, msgspec.json.encode(Ping())):
+                for call in live:
+                    if call.instance == instance:
+                        call.status = "interrupted"
+        return calls
+
     async def keep_answering(self) -> None:
         async with self._store.subscribe(self._switchboard.instance) as messages:
             async for data in messages:
-                message = msgspec.json.decode(data, type=Ask | Reply)
-                if isinstance(message, Ask):
-                    with suppress(StoreError):  # the asker gives up by itself
-                        await self._store.publish(
-                            message.reply_to, msgspec.json.encode(self._answer(message))
-                        )
-                elif reply := self._awaited.pop(message.id, None):
-                    reply.set_result(message)
+                match message := msgspec.json.decode(data, type=Ask | Reply | Moved | Ping):
+                    case Ask():
+                        with suppress(StoreError):  # the asker gives up by itself
+                            await self._store.publish(
+                                message.reply_to, msgspec.json.encode(self._answer(message))
+                            )
+                    case Reply() if reply := self._awaited.pop(message.id, None):
+                        reply.set_result(message)
+                    case Moved():
+                        self._switchboard.release(message.sid)
 
     def _apply(self, sid: str, command: Command) -> Record:
         call = self._switchboard.live[sid]

@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
@@ -21,6 +21,9 @@ class Store(Protocol):
     async def get(self, space: str, key: str) -> bytes | None: ...
 
     async def put(self, space: str, key: str, value: bytes, ttl_s: float | None = None) -> None: ...
+
+    async def put_all(self, space: str, values: Mapping[str, bytes], ttl_s: float | None) -> None:
+        """Several keys in one trip."""
 
     async def take(self, space: str, key: str) -> bytes | None:
         """Get and delete, so that only one of several takers receives the value."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
@@ -53,24 +53,28 @@ class RedisStore:
         return value
 
     async def put(self, space: str, key: str, value: bytes, ttl_s: float | None = None) -> None:
-        await self._script(scripts.PUT, space, key, value, ttl_ms(ttl_s))
+        await self.put_all(space, {key: value}, ttl_s)
+
+    async def put_all(self, space: str, values: Mapping[str, bytes], ttl_s: float | None) -> None:
+        if values:
+            await self._script(scripts.PUT, space, [*values], ttl_ms(ttl_s), *values.values())
 
     async def take(self, space: str, key: str) -> bytes | None:
-        value: bytes | None = await self._script(scripts.TAKE, space, key)
+        value: bytes | None = await self._script(scripts.TAKE, space, [key])
         return value
 
     async def swap(
         self, space: str, key: str, old: bytes | None, new: bytes, ttl_s: float | None = None
     ) -> bool:
         expected = [] if old is None else [old]
-        return bool(await self._script(scripts.SWAP, space, key, new, ttl_ms(ttl_s), *expected))
+        return bool(await self._script(scripts.SWAP, space, [key], new, ttl_ms(ttl_s), *expected))
 
     async def latest(self, space: str, count: int) -> list[bytes]:
         values: list[bytes] | None = None
         with self._failures():
             async with asyncio.timeout(QUEUE_S):
                 while values is None:
-                    values = await self._script(scripts.LATEST, space, "", count)
+                    values = await self._script(scripts.LATEST, space, [], count)
         return values
 
     async def publish(self, channel: str, message: bytes) -> bool:
@@ -97,9 +101,12 @@ class RedisStore:
         # Unlike keys, channels are common to all the databases of a server.
         return f"{PREFIX}:{self._pool.connection_kwargs.get('db', 0)}:{name}"
 
-    async def _script(self, source: str, space: str, key: str, *args: bytes | str | int) -> Any:
+    async def _script(
+        self, source: str, space: str, names: list[str], *args: bytes | str | int
+    ) -> Any:
         # Sending the source each time costs a kilobyte, and works on a server that has restarted.
-        keys = f"{PREFIX}:order:{space}", f"{PREFIX}:expiries:{space}", value_key(space, key)
+        keys = [f"{PREFIX}:order:{space}", f"{PREFIX}:expiries:{space}"]
+        keys += [value_key(space, name) for name in names]
         return await self._command("EVAL", source, len(keys), *keys, *args)
 
     async def _command(self, *args: bytes | str | int) -> Any:

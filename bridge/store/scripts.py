@@ -12,7 +12,7 @@ local function forget(name)
   redis.call('ZREM', expiries, name)
 end
 
-local function write(value, ttl_ms)
+local function write(key, value, ttl_ms)
   local time = redis.call('TIME')
   local now_ms = time[1] * 1000 + math.floor(time[2] / 1000)
   if ttl_ms == '' then
@@ -30,12 +30,12 @@ local function write(value, ttl_ms)
 end
 """
 
-PUT = PRELUDE + "write(ARGV[1], ARGV[2])"
+PUT = PRELUDE + "for n = 3, #KEYS do write(KEYS[n], ARGV[n - 1], ARGV[1]) end"
 
 # Without a third argument, the key must be absent.
 SWAP = f"""{PRELUDE}
 if redis.call('GET', key) ~= (ARGV[3] or false) then return 0 end
-write(ARGV[1], ARGV[2])
+write(key, ARGV[1], ARGV[2])
 return 1
 """
 

@@ -1,6 +1,6 @@
 import contextlib
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 
 import msgspec
 from cryptography.exceptions import InvalidTag
@@ -29,6 +29,10 @@ class Sealed:
 
     async def put(self, space: str, key: str, value: bytes, ttl_s: float | None = None) -> None:
         await self._store.put(space, key, self._seal(value, space, key), ttl_s)
+
+    async def put_all(self, space: str, values: Mapping[str, bytes], ttl_s: float | None) -> None:
+        sealed = {key: self._seal(value, space, key) for key, value in values.items()}
+        await self._store.put_all(space, sealed, ttl_s)
 
     async def take(self, space: str, key: str) -> bytes | None:
         return self._open(await self._store.take(space, key), space, key)

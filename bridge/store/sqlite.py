@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self, TypeVar
@@ -72,7 +72,17 @@ class SQLiteStore:
         return await self._run(lambda: self._read(space, key))
 
     async def put(self, space: str, key: str, value: bytes, ttl_s: float | None = None) -> None:
-        await self._run(lambda: self._write(space, key, value, ttl_s))
+        await self.put_all(space, {key: value}, ttl_s)
+
+    async def put_all(self, space: str, values: Mapping[str, bytes], ttl_s: float | None) -> None:
+        def put_all() -> None:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                for key, value in values.items():
+                    self._write(space, key, value, ttl_s)
+
+        if values:
+            await self._run(put_all)
 
     async def take(self, space: str, key: str) -> bytes | None:
         def take() -> bytes | None:

@@ -3,6 +3,7 @@
 from twilio.twiml.voice_response import VoiceResponse
 
 APOLOGY = "Sorry, we are having technical trouble. Please call again later."
+NOBODY = "Sorry, nobody can take your call right now. Please call again later."
 
 
 def connect(stream_url: str, action_url: str, ticket: str, *, wait_s: int = 0) -> str:
@@ -22,16 +23,16 @@ def hang_up() -> str:
     return str(response)
 
 
-def dial(number: str) -> str:
+def dial(number: str, action_url: str) -> str:
     response = VoiceResponse()
-    response.dial(number)
+    response.dial(number, action=action_url)
     return str(response)
 
 
-def apologize() -> str:
+def apologize(words: str = APOLOGY) -> str:
     """In Twilio's own voice, which works when none of ours does."""
     response = VoiceResponse()
-    response.say(APOLOGY)
+    response.say(words)
     response.hangup()
     return str(response)
 

@@ -14,7 +14,7 @@ MOST_LISTED = 500
 
 
 async def list_calls(request: Request) -> Response:
-    return Json({"calls": await services_of(request).switchboard.records.latest(MOST_LISTED)})
+    return Json({"calls": await services_of(request).steering.latest(MOST_LISTED)})
 
 
 async def inspect(request: Request) -> Response:

@@ -19,7 +19,7 @@ from bridge.values import PhoneNumber
 from bridge.web import access
 from bridge.web.bodies import Invalid, Json, read_json
 from bridge.web.services import services_of
-from bridge.web.twilio import Xml, connect, fields_of
+from bridge.web.twilio import Xml, connect, fields_of, sole_kind
 
 log = structlog.get_logger()
 
@@ -43,14 +43,12 @@ class NewCall(Struct, forbid_unknown_fields=True):
     result_url: Url | None = None
 
     def order(self) -> Order:
-        kinds = [kind for kind in KINDS if getattr(self, kind) is not None]
-        if len(kinds) != 1:
-            raise Invalid("Give exactly one of say, flow and app", ["body"])
+        kind = sole_kind([kind for kind in KINDS if getattr(self, kind) is not None], "body")
         if self.say and self.variables:
             raise Invalid("Variables are for a flow or an app", ["body", "variables"])
         plan = Plan(
-            kind=kinds[0],
-            target=getattr(self, kinds[0]),
+            kind=kind,
+            target=getattr(self, kind),
             voice=self.voice,
             caller=self.caller,
             called=self.to,

@@ -70,16 +70,28 @@ class Server(uvicorn.Server):
         with suppress(TimeoutError):
             async with asyncio.timeout_at(deadline):
                 await switchboard.until_idle()
-        # Stop answering first, so that what Twilio asks next goes to another instance.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(HANDOVER_S):
+                await self._hand_over()
+        self._stop_answering()
+        await self._finish_responses(max(deadline, now() + LAST_ANSWER_S))
+        await super().shutdown(sockets)
+
+    async def _hand_over(self) -> None:
+        """What Twilio asks next goes to another instance, or else is told to ask again later."""
+        switchboard = self._switchboard
+        stay = switchboard.handoffs.alone and bool(switchboard.live)
+        if not stay:
+            self._stop_answering()
+        await switchboard.hand_over(within_s=HANDOVER_S - 1)
+        if stay:
+            await switchboard.until_idle()
+
+    def _stop_answering(self) -> None:
         for listener in self.servers:
             listener.close()
         for connection in self._http_connections():
             connection.shutdown()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(HANDOVER_S):
-                await switchboard.hand_over(within_s=HANDOVER_S - 1)
-        await self._finish_responses(max(deadline, now() + LAST_ANSWER_S))
-        await super().shutdown(sockets)
 
     async def _finish_responses(self, deadline: float) -> None:
         while self._http_connections() and now() < deadline:

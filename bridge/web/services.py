@@ -37,7 +37,6 @@ from bridge.speech.speech import Speech
 from bridge.store.base import Store
 from bridge.store.opening import open_store
 from bridge.store.sealed import Sealed
-from bridge.store.spillover import Spillover
 from bridge.tasks import Tasks
 from bridge.twilio.rest import Rest
 from bridge.twilio.signatures import Signatures
@@ -94,13 +93,17 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         switchboard = Switchboard(
             exchange,
             drivers,
-            Handoffs(sealed if settings.redis_url else Spillover(sealed)),
+            Handoffs(sealed, alone=not settings.redis_url),
             Records(store),
+            sealed,
             settings.max_calls,
         )
+        tasks.spawn(switchboard.journal.keep_saving())
         steering = Steering(switchboard, sealed)
         tasks.spawn(steering.keep_answering())
-        dialler = await enter(aclosing(build_dialler(settings, switchboard, store, session)))
+        dialler = await enter(
+            aclosing(build_dialler(settings, switchboard, store, sealed, session))
+        )
         dialler.start()
         yield Services(
             settings,
@@ -119,13 +122,17 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
 
 
 def build_dialler(
-    settings: Settings, switchboard: Switchboard, store: Store, session: aiohttp.ClientSession
+    settings: Settings,
+    switchboard: Switchboard,
+    store: Store,
+    sealed: Sealed,
+    session: aiohttp.ClientSession,
 ) -> Dialler:
     can_dial = settings.twilio_account_sid and settings.twilio_auth_token and settings.public_url
-    sealed, key = Sealed(store, settings.admin_token), derived_key(settings.admin_token, "results")
+    key = derived_key(settings.admin_token, "results")
     results = Results(store, sealed, switchboard.records, session, key)
     carrier = Rest(settings, session) if can_dial else None
-    return Dialler(carrier, switchboard, results, store, settings.admin_token)
+    return Dialler(carrier, switchboard, results, store, sealed, settings.admin_token)
 
 
 async def ready_voices(speech: Speech, names: list[str | None], tasks: Tasks) -> None:

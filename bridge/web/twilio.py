@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from contextlib import nullcontext, suppress
 
 import structlog
 from starlette.requests import Request
@@ -10,9 +11,8 @@ from starlette.responses import Response
 from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket
 
-from bridge.calls.plan import KINDS, Outcome, Plan
-from bridge.calls.records import OVER
-from bridge.calls.switchboard import STATUS
+from bridge.calls.plan import KINDS, Ending, Kind, Outcome, Plan
+from bridge.calls.records import OVER, STATUS
 from bridge.errors import BridgeError, InputError
 from bridge.store.base import StoreError
 from bridge.twilio import twiml, wire
@@ -26,7 +26,9 @@ log = structlog.get_logger()
 VOICE_PATH = "/twilio/voice"
 STREAM_PATH = "/twilio/stream"
 ACTION_PATH = "/twilio/action"
+DIALLED_PATH = "/twilio/dialled"
 MOST_ASKS = 8
+RESTART_S = 5
 
 
 class Xml(Response):
@@ -49,13 +51,14 @@ async def voice(request: Request) -> Response:
 async def stream(websocket: WebSocket) -> None:
     services = services_of(websocket)
     structlog.contextvars.clear_contextvars()
-    if services.waiting_sockets.locked():
+    crowded = services.waiting_sockets.locked()
+    if crowded and not is_signed(websocket):  # so strangers can't keep Twilio out
         await websocket.close()
         return
     async with socket.accept(websocket) as accepted:
         line = Stream(accepted)
         try:
-            async with services.waiting_sockets:
+            async with nullcontext() if crowded else services.waiting_sockets:
                 plan = await admit(websocket, await line.started())
         except BridgeError as error:
             log.warning("a stream was refused", cause=str(error))
@@ -72,37 +75,58 @@ async def stream(websocket: WebSocket) -> None:
 
 async def action(request: Request) -> Response:
     """The stream has closed: hang up, transfer, or connect another if it broke."""
-    switchboard, dialler = services_of(request).switchboard, services_of(request).dialler
-    fields = await fields_of(request)
+    services, fields = services_of(request), await fields_of(request)
     sid = fields.get("CallSid", "")
     if fields.get("CallStatus") in OVER:
-        await dialler.ended(sid, fields["CallStatus"])
+        await services.dialler.ended(sid, fields["CallStatus"])
         return Xml(twiml.hang_up())
+    plan, asks = None, len(request.query_params.get("again", ""))
     try:
-        plan = await switchboard.next_for(sid)
+        plan = await services.switchboard.next_for(sid)
         if plan and not plan.ending:
+            if services.switchboard.handing_over:  # to the process that starts in this one's place
+                return ask_again(request, asks, RESTART_S)
             return await connect(request, plan)
     except StoreError:
         # The process that held the call still knows how it ended. Another try may reach that one.
-        asks = len(request.query_params.get("again", ""))
         if asks < MOST_ASKS:
-            url = f"{access.public_origin(request)}{ACTION_PATH}?again={'1' * (asks + 1)}"
-            return Xml(twiml.ask_again(url, wait_s=asks // 3))
-        plan = None
+            return ask_again(request, asks, asks // 3)
     except InputError:  # its flow, app or voice is gone
-        plan = None
+        pass
+    return await conclude(request, sid, plan)
 
-    outcome = plan.ending.outcome if plan and plan.ending else Outcome.FAILED
+
+async def dialled(request: Request) -> Response:
+    """A transfer is over. With no word from us, one that nobody took would just drop the caller."""
+    fields = await fields_of(request)
+    status = fields.get("DialCallStatus", "")
+    if status not in ("busy", "no-answer", "failed"):
+        return Xml(twiml.hang_up())
+    log.warning("nobody took a transfer", status=status)
+    with suppress(StoreError):
+        await services_of(request).switchboard.records.note(
+            fields.get("CallSid", ""), "error", f"Nobody took the transfer: {status}"
+        )
+    return Xml(twiml.apologize(twiml.NOBODY))
+
+
+def ask_again(request: Request, asks: int, wait_s: int) -> Response:
+    url = f"{access.public_origin(request)}{ACTION_PATH}?again={'1' * (asks + 1)}"
+    return Xml(twiml.ask_again(url, wait_s=wait_s))
+
+
+async def conclude(request: Request, sid: str, plan: Plan | None) -> Response:
+    services = services_of(request)
+    outcome, number = (plan and plan.ending) or Ending(Outcome.FAILED)
     if outcome is Outcome.FAILED or (plan and plan.direction == "outbound"):
-        await dialler.ended(sid, STATUS[outcome])  # any other record was closed with its stream
+        await services.dialler.ended(sid, STATUS[outcome])  # any other was closed with its stream
     if outcome is Outcome.HANGUP:
         return Xml(twiml.hang_up())
-    number = (
-        plan
-        and plan.ending
-        and (plan.ending.number or switchboard.drivers[plan.kind].fallback_number(plan))
-    )
-    return Xml(twiml.dial(number) if number else twiml.apologize())
+    if plan and not number:
+        number = services.switchboard.drivers[plan.kind].fallback_number(plan)
+    if number:
+        return Xml(twiml.dial(number, access.public_origin(request) + DIALLED_PATH))
+    return Xml(twiml.apologize())
 
 
 async def connect(request: Request, plan: Plan) -> Response:
@@ -112,35 +136,43 @@ async def connect(request: Request, plan: Plan) -> Response:
     return Xml(twiml.connect(stream_url(origin), origin + ACTION_PATH, ticket, wait_s=wait_s))
 
 
+def is_signed(websocket: WebSocket) -> bool:
+    return services_of(websocket).signatures.covers_handshake(
+        websocket.headers.get("x-twilio-signature"), stream_url(access.public_origin(websocket))
+    )
+
+
 async def admit(websocket: WebSocket, start: wire.Start) -> Plan:
     services = services_of(websocket)
     switchboard = services.switchboard
     if ticket := start.custom_parameters.get("ticket"):
         if (plan := await switchboard.handoffs.redeem(ticket, start.call_sid)) is None:
             raise InputError("The ticket is unknown, used, expired or another call's")
-    else:
-        signature = websocket.headers.get("x-twilio-signature")
-        if not services.signatures.covers_handshake(
-            signature, stream_url(access.public_origin(websocket))
-        ):
-            raise InputError("The stream has neither a ticket nor a signed handshake")
+    elif is_signed(websocket):
         plan = plan_from(start.custom_parameters, services)
         plan.sid = start.call_sid
+    else:
+        raise InputError("The stream has neither a ticket nor a signed handshake")
     switchboard.admit(promised=bool(ticket))
     switchboard.drivers[plan.kind].check(plan)
     return plan
 
 
 def plan_from(given: Mapping[str, str], services: Services) -> Plan:
-    kinds = [kind for kind in KINDS if kind in given]
-    if len(kinds) != 1:
-        raise Invalid("Give exactly one of say, flow and app", ["query"])
-    plan = Plan(kind=kinds[0], target=given[kinds[0]], voice=given.get("voice") or None)
+    kind = sole_kind(given, "query")
+    plan = Plan(kind=kind, target=given[kind], voice=given.get("voice") or None)
     if plan.kind == "app":
         plan.values = {name: value for name, value in given.items() if name not in ("app", "voice")}
     elif plan.kind == "flow" and (flow := services.flows.get(plan.target)):
         plan.values = {name: given[name] for name in flow.variables if name in given}
     return plan
+
+
+def sole_kind(given: Container[str], place: str) -> Kind:
+    kinds = [kind for kind in KINDS if kind in given]
+    if len(kinds) != 1:
+        raise Invalid("Give exactly one of say, flow and app", [place])
+    return kinds[0]
 
 
 async def fields_of(request: Request) -> Mapping[str, str]:
@@ -159,6 +191,7 @@ def stream_url(origin: str) -> str:
 routes = [
     access.route(VOICE_PATH, ["GET", "POST"], access.twilio, voice),
     access.route(ACTION_PATH, ["GET", "POST"], access.twilio, action),
+    access.route(DIALLED_PATH, ["POST"], access.twilio, dialled),
     WebSocketRoute(STREAM_PATH, stream),
     WebSocketRoute(f"{STREAM_PATH}/", stream),
 ]

@@ -11,8 +11,9 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from tests.harness import environment, eventually, passage
+from tests.harness import environment, eventually, loses_no_word, passage
 from tests.processes import BridgeProcess
+from tests.production.fleet import ROOMY, phone
 from tests.standins import tones
 
 TEXT = "One two three four five six."
@@ -41,6 +42,21 @@ async def test_a_response_that_outlasts_the_deadline_is_visibly_cut_off(kova):
         assert await bridge.exited() == 0
         assert bridge.logged("responses were cut off at the deadline")[0]["count"] == 1
         assert not [line for line in bridge.logs if line["level"] == "error"]
+
+
+async def test_a_call_waits_out_the_restart_of_a_lone_bridge(kova):
+    text = passage(3, words=4)
+    async with (
+        BridgeProcess(environment(kova, **ROOMY)) as bridge,
+        phone(bridge).dial({"say": text}) as line,
+    ):
+        await line.until_heard(0.1)
+        bridge.signal()
+        assert await bridge.exited() == 0
+        bridge.start()
+        recording = await line.ended()
+    assert (recording.ending, recording.streams) == ("hangup", 2)
+    assert loses_no_word(tones.hear(bytes(recording.audio), "mulaw", 8000, text), text)
 
 
 async def test_a_signal_during_start_up_exits_cleanly():

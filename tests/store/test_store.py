@@ -17,6 +17,14 @@ async def test_a_value_stays_until_it_is_taken(store, value):
     assert await store.latest("s", 5) == []
 
 
+async def test_many_values_are_written_together(store):
+    await store.put_all("s", {}, None)
+    await store.put_all("s", {"a": b"1", "b": b"2"}, None)
+    await store.put_all("s", {"c": b"3", "d": b"4"}, 0.01)
+    await asyncio.sleep(0.03)
+    assert (await store.get("s", "a"), await store.latest("s", 5)) == (b"1", [b"2", b"1"])
+
+
 async def test_names_never_collide(store):
     names = [("a", "b:c"), ("a:b", "c"), ("a%3Ab", "c"), ("a", "B:c"), ("a", "'; --\0Ә*"), ("", "")]
     for name in names:

@@ -32,6 +32,7 @@ ADMITTED = {
     "POST /twilio/voice": TWILIO,
     "GET /twilio/action": TWILIO,
     "POST /twilio/action": TWILIO,
+    "POST /twilio/dialled": TWILIO,
     "POST /twilio/answer": TWILIO,
     "POST /twilio/status": TWILIO,
     "WS /twilio/stream": {"twilio"},  # or a ticket

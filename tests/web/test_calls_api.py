@@ -1,6 +1,7 @@
 import asyncio
 import math
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -92,6 +93,45 @@ async def test_a_live_call_is_steered(bridge, verb, body, status):
     assert heard[-2:] == ["goodbye", "now"] and len(heard) < 20
     assert (recording.ending, recording.detail) == (verb, body.get("to", ""))
     assert (await bridge.record(line.sid))["status"] == status
+
+
+async def test_a_caller_who_leaves_before_a_transfer_was_not_transferred(bridge):
+    async with bridge.phone().dial({"say": LONG}) as line:
+        await line.until_heard(0.1)
+        assert await steer(bridge, line.sid, "transfer", to="+15550177") == 202
+        await line.hang_up()
+        await eventually(lambda: not bridge.services.switchboard.live)
+    record = await bridge.record(line.sid)
+    assert (record["status"], record["ending"]) == ("completed", "left")
+
+
+@pytest.mark.parametrize("status", ["completed", "busy", "no-answer", "failed"])
+async def test_a_transfer_that_nobody_takes_is_apologized_for(bridge, status):
+    async def twiml(url, **fields):
+        fields["CallSid"] = line.sid
+        async with bridge.http.post(url, data=fields, headers=AS_ADMIN) as response:
+            return ElementTree.fromstring(await response.text())
+
+    async with bridge.phone().dial({"flow": "seat"}) as line:
+        await line.until_heard(0.1)
+        await steer(bridge, line.sid, "transfer", to="+15550177")
+        await line.ended()
+    action = (await twiml("/twilio/action")).find("Dial").get("action")
+    verbs = [verb.tag for verb in await twiml(action, DialCallStatus=status)]
+    last = (await bridge.record(line.sid))["timeline"][-1]
+    if status == "completed":
+        assert (verbs, last["event"]) == (["Hangup"], "ended")
+    else:
+        assert (verbs, last["detail"]) == (["Say", "Hangup"], f"Nobody took the transfer: {status}")
+
+
+async def test_a_call_whose_process_died_is_not_listed_as_live(bridge):
+    await bridge.services.store.put("calls", "CA1", FORMAT_1 % b"in-progress")
+    async with bridge.phone().dial({"say": LONG}) as line:
+        await line.until_heard(0.3)
+        async with bridge.http.get("/v1/calls", headers=AS_ADMIN) as response:
+            listed = {call["sid"]: call["status"] for call in (await response.json())["calls"]}
+    assert listed == {"CA1": "interrupted", line.sid: "in-progress"}
 
 
 async def test_bad_commands_leave_the_call_alone(bridge):

@@ -181,15 +181,18 @@ async def test_endless_audio_for_one_sentence_is_a_failure(bridge, monkeypatch):
         assert (response.status, "too much audio" in await response.text()) == (503, True)
 
 
-async def test_sockets_that_have_not_been_admitted_are_few(kova, monkeypatch):
+async def test_sockets_that_have_not_been_admitted_are_few_and_twilio_passes_them(
+    kova, monkeypatch
+):
     monkeypatch.setattr(limits, "WAITING_SOCKETS", 1)
     monkeypatch.setattr(limits, "START_S", 60)
-    async with running_bridge(kova, bridge_first_audio_ms=10_000) as bridge:
+    async with running_bridge(kova, bridge_first_audio_ms=10_000, twilio_auth_token="1") as bridge:
         async with (
             bridge.http.ws_connect("/twilio/stream") as waiting,
             bridge.http.ws_connect("/twilio/stream") as refused,
         ):
             assert (await refused.receive(20)).type is aiohttp.WSMsgType.CLOSE
+            assert (await bridge.phone(auth_token="1").call({"say": "Hi."})).ending == "hangup"
             await waiting.ping()
         assert (await bridge.phone().call({"say": "Hi."})).ending == "hangup"
 

@@ -123,6 +123,16 @@ async def test_a_ticket_admits_one_stream_of_its_own_call(bridge):
     assert not await is_admitted(bridge, {"ticket": "guess"})
 
 
+async def test_a_burst_past_the_cap_is_turned_away_at_the_webhook(kova):
+    async def status(number):
+        url = f"/twilio/voice?say=Hi&CallSid=CA{number}"
+        async with bridge.http.get(url, headers=AS_ADMIN) as response:
+            return response.status
+
+    async with running_bridge(kova, bridge_max_calls=3) as bridge:
+        assert sorted(await asyncio.gather(*map(status, range(5)))) == [200] * 3 + [503] * 2
+
+
 async def test_a_signed_handshake_admits_a_stream_from_a_twiml_bin(bridge):
     signed = bridge.phone(**AS_TWILIO).credentials("wss://phone.example/twilio/stream", {})
     assert await is_admitted(bridge, {"say": TEXT}, headers=signed)

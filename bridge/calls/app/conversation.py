@@ -107,7 +107,7 @@ class Conversation:
                 self._end_reply()
             case messages.Language(tts_language=str(wanted)):
                 call.voice = call.plan.voice = self._voice_for(wanted)
-                call.changed.set()
+                call.changed()
             case messages.Listen(enabled=enabled):
                 call.line.listen(self._pass_on_audio if enabled else None)
             case messages.SendDigits():

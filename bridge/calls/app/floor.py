@@ -11,7 +11,7 @@ from bridge.calls.playout.utterance import Heard, Utterance
 from bridge.errors import InputError
 from bridge.tasks import Signal, Tasks, now
 
-UNHEARD = Heard([], 0.0, "confirmed", interrupted=True, confirmed_segments=0)
+UNHEARD = Heard([], 0.0, "confirmed", interrupted=True)
 
 
 class Floor:

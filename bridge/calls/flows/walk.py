@@ -51,14 +51,13 @@ class Walk:
         return self._progress.values
 
     async def run(self) -> Ending:
-        if (
-            self._call.plan.step not in self._flow.steps
-        ):  # new, or from an older version of the flow
+        # A new call has no step, and a resumed one's may be from an older version of the flow.
+        if self._call.plan.step not in self._flow.steps:
             self._progress.move_to(self._flow.start)
         await self._recover_secrets()
         while True:
             self._call.record.note("step", step=self._progress.step.name)
-            self._call.changed.set()
+            self._call.changed()
             coming = await self._take(self._progress.step)
             if not isinstance(coming, str):
                 return coming or Ending(Outcome.HANGUP)
@@ -132,7 +131,7 @@ class Walk:
                 self._progress.keep(request.into, reply)
             self._progress.end_request("done")
         finally:
-            self._call.changed.set()
+            self._call.changed()
 
     async def _ask(self, step: Step, answer: Callable[[], Awaitable[str | None]]) -> str | None:
         """Prompt and listen until `answer` gives something, or the retries run out."""

@@ -46,6 +46,7 @@ class Dialler:
         switchboard: Switchboard,
         results: Results,
         store: Store,
+        sealed: Sealed,
         admin_token: str,
     ) -> None:
         self.carrier = carrier
@@ -53,7 +54,7 @@ class Dialler:
         self._records = switchboard.records
         self._results = results
         self._secret = admin_token
-        self._orders = Orders(store, Sealed(store, admin_token))
+        self._orders = Orders(sealed)
         self._claims = Claims(store)
         self._unfinished = Agenda(store, "placed", self._check)
         self._closing = Tasks()

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from bridge.calls.plan import Plan
 from bridge.errors import BridgeError
-from bridge.store.base import Store
 from bridge.store.sealed import Sealed
 
 WAITING_S = 24 * 3600  # for as long as a carrier may keep a call in its queue
@@ -44,8 +43,7 @@ class Order(Struct, kw_only=True):
 
 
 class Orders:
-    def __init__(self, store: Store, sealed: Sealed) -> None:
-        self._store = store
+    def __init__(self, sealed: Sealed) -> None:
         self._sealed = sealed
 
     async def save(self, order: Order, ttl_s: float = WAITING_S) -> None:
@@ -56,4 +54,4 @@ class Orders:
         return None if value is None else msgspec.msgpack.decode(value, type=Order)
 
     async def remove(self, order_id: str) -> None:
-        await self._store.take("orders", order_id)
+        await self._sealed.take("orders", order_id)

@@ -55,6 +55,8 @@ class Player:
 
     def on_mark(self, name: str) -> None:
         self._ledger.confirm(name)
+        if self.unheard:
+            self.unheard[0].confirm(self._ledger.confirmed)
         self._settle_until(self._ledger.confirmed)
 
     def barge_in(self) -> None:

@@ -15,7 +15,6 @@ class Heard(NamedTuple):
     seconds: float
     certainty: Literal["confirmed", "estimated"]  # by the phone's mark, or by the clock
     interrupted: bool
-    confirmed_segments: int
 
 
 class Utterance:
@@ -27,6 +26,7 @@ class Utterance:
         self.failed = False  # its speech could not be finished
         self.heard: Heard | None = None
         self.on_heard: list[Callable[[Heard], None]] = []
+        self.on_confirmed: Callable[[int], None] | None = None  # with how many segments, so far
         # Positions in the playout:
         self.start: int | None = None
         self.segment_ends: list[int] = []
@@ -59,6 +59,10 @@ class Utterance:
         seconds = self.seconds_until(position)
         return [word.text for word in words if seconds and word.end_s <= seconds]
 
+    def confirm(self, position: int) -> None:
+        if self.on_confirmed:
+            self.on_confirmed(bisect.bisect_right(self.segment_ends, position))
+
     def settle(self, position: int, confirmed: int) -> None:
         """The phone has played up to `position`, and its marks have come back up to `confirmed`."""
         end = math.inf if self.end is None else self.end
@@ -67,7 +71,6 @@ class Utterance:
             self.seconds_until(position),
             certainty="confirmed" if confirmed >= end else "estimated",
             interrupted=self.failed or position < end,
-            confirmed_segments=bisect.bisect_right(self.segment_ends, confirmed),
         )
         self._over.set()
         while self.on_heard:
