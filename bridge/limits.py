@@ -33,6 +33,7 @@ MESSAGE_BURST = 5_000
 START_S = 5
 SILENT_PHONE_S = 20
 SILENT_APP_S = 60
+UNATTENDED_S = 600  # music, or noise on the line, can go on for ever
 SLOW_CLIENT_S = 60
 WAITING_SOCKETS = 1_000
 

@@ -79,8 +79,11 @@ class Call:
         narration = speech.narrate(text, speaker, PHONE, self.plan.kind)
         return self._queue(Utterance(narration, interruptible=interruptible), wording)
 
-    def play(self, recording: bytes, *, interruptible: bool = True) -> Utterance:
-        return self._queue(Utterance(recording, interruptible=interruptible), "authored")
+    def play(
+        self, recording: bytes, *, interruptible: bool = True, music: bool = False
+    ) -> Utterance:
+        utterance = Utterance(recording, interruptible=interruptible, music=music)
+        return self._queue(utterance, "authored")
 
     def clear(self) -> None:
         self._player.clear()
@@ -103,7 +106,7 @@ class Call:
 
     def drop(self, outcome: Outcome) -> None:
         """End at once. An ending that was decided stands, but not a transfer of one who left."""
-        transferring = self.ending and self.ending.number and not self._over.is_set()
+        transferring = self.ending and self.ending.number and self._player.unheard
         if transferring and outcome is Outcome.LEFT:
             self.ending = None
         self._stop_driving(Ending(outcome))
@@ -197,5 +200,5 @@ class Call:
         return True
 
     async def _end_when_quiet(self) -> None:
-        await self.until_quiet()
+        await self._player.finish()
         self._over.set()

@@ -8,9 +8,8 @@ import pytest
 
 from bridge import limits
 from bridge.audio.formats import PHONE
-from bridge.calls.app import patience
 from bridge.calls.app.conversation import Conversation
-from bridge.calls.plan import Outcome, Plan
+from bridge.calls.plan import Ending, Outcome, Plan
 from bridge.tasks import now
 from tests.harness import sentence
 from tests.scripted import Studio
@@ -94,6 +93,18 @@ async def test_music_gives_way_to_the_ending_at_once(ending, hold):
         assert now() - app.began == pytest.approx(2)
     assert app.received[-1].interrupted
     assert app.received[-1].duration_ms == pytest.approx(2000, abs=20)
+
+
+@pytest.mark.parametrize("hold", HOLDS)
+@virtual_time
+async def test_music_gives_way_to_the_calls_apis_goodbye_too(hold):
+    async with app_call() as app:
+        await app.tell("play", 2, **MUSIC, **hold)
+        app.call.say("One two three.")
+        app.call.finish(Ending(Outcome.HANGUP))
+        await app.line.running
+        assert now() - app.began < 3.5
+    assert app.line.heard(WORDS)[-3:] == ["one", "two", "three"]
 
 
 @pytest.mark.parametrize("hold", HOLDS)
@@ -189,7 +200,7 @@ async def test_only_a_new_call_must_be_greeted(streams, limit_s):
 @pytest.fixture
 def short_limits(monkeypatch):
     monkeypatch.setattr(limits, "SILENT_APP_S", 5)
-    monkeypatch.setattr(patience, "UNATTENDED_S", 20)
+    monkeypatch.setattr(limits, "UNATTENDED_S", 20)
 
 
 @pytest.mark.usefixtures("short_limits")

@@ -121,7 +121,9 @@ class Floor:
         for _ in range(cue.loop or MOST_LOOPS):
             # One plays while the next waits: enough for no gap, and a bound on memory.
             earlier = self._latest_recording
-            self._latest_recording = self._call.play(audio, interruptible=cue.interruptible)
+            self._latest_recording = self._call.play(
+                audio, interruptible=cue.interruptible, music=turn.is_music
+            )
             self._follow(turn, self._latest_recording)
             if earlier:
                 await earlier.finished()

@@ -5,7 +5,6 @@ from bridge.calls.app.floor import Floor
 from bridge.calls.app.link import AppError
 from bridge.tasks import now
 
-UNATTENDED_S = 600  # music, or noise on the line, can go on for ever
 QUIET = bytes(code for code in range(256) if ~code & 0x7F < 0x20)  # mu-law below about -38 dBFS
 
 
@@ -26,9 +25,9 @@ class Patience:
     def deadline(self) -> float:
         """When to ask again, if no message has come. Raises if the app's time is up."""
         silent = max(self._message_at, self._talk_at, self._floor.busy_at) + self._silence_s
-        unattended = max(self._message_at, self._floor.spoke_at) + UNATTENDED_S
+        unattended = max(self._message_at, self._floor.spoke_at) + limits.UNATTENDED_S
         if silent <= now():
             raise AppError(f"the app left the caller in silence for {self._silence_s:g} s")
         if unattended <= now():
-            raise AppError(f"the app left the caller unattended for {UNATTENDED_S:g} s")
+            raise AppError(f"the app left the caller unattended for {limits.UNATTENDED_S:g} s")
         return min(silent, unattended)

@@ -53,6 +53,14 @@ class Player:
         while self.unheard:
             await self._progressed.wait()
 
+    async def finish(self) -> None:
+        """Play what is queued, except for music."""
+        while self.unheard:
+            if self.unheard[0].music:
+                self.clear(lambda utterance: utterance.music)
+            else:
+                await self._progressed.wait()
+
     def on_mark(self, name: str) -> None:
         self._ledger.confirm(name)
         if self.unheard:
@@ -96,8 +104,7 @@ class Player:
 
     async def _feed_all(self) -> None:
         while utterance := next((each for each in self.unheard if each.end is None), None):
-            # `clear` drops all that the phone holds, so a notice never shares it with a prompt.
-            while self.unheard[0].interruptible != utterance.interruptible:
+            while not utterance.may_join(self.unheard[0]):
                 await self._progressed.wait()
             try:
                 await self._feed(utterance)

@@ -20,8 +20,11 @@ class Heard(NamedTuple):
 class Utterance:
     """One thing said or played on a call: a narration, or a recording in the phone's format."""
 
-    def __init__(self, source: Narration | bytes, *, interruptible: bool) -> None:
+    def __init__(
+        self, source: Narration | bytes, *, interruptible: bool, music: bool = False
+    ) -> None:
         self.source = source
+        self.music = music  # it only fills a wait
         self.interruptible = interruptible
         self.failed = False  # its speech could not be finished
         self.heard: Heard | None = None
@@ -36,6 +39,10 @@ class Utterance:
     @property
     def narration(self) -> Narration | None:
         return None if isinstance(self.source, bytes) else self.source
+
+    def may_join(self, other: "Utterance") -> bool:
+        """`clear` drops all that the phone holds, so only what is dropped together may share it."""
+        return (self.interruptible, self.music) == (other.interruptible, other.music)
 
     async def finished(self) -> Heard:
         await self._over.wait()
