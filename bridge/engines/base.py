@@ -5,6 +5,8 @@ from collections.abc import AsyncGenerator, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from bridge.audio.formats import Format
 from bridge.errors import BridgeError, InputError
 
@@ -72,7 +74,7 @@ class Audio(NamedTuple):
     format: Format
 
 
-class Word(NamedTuple):
+class Word(Struct, frozen=True, gc=False):  # so many that they would lengthen every collection
     text: str
     start_s: float
     end_s: float

@@ -140,13 +140,14 @@ class Narration:
     def _timed(self, sentence: Sentence, take: Take) -> Iterator[Word]:
         """Carry times over from what was said ("five dollars") to what was written ("$5")."""
         spoken, position, end_s = take.whole_words(), 0, 0.0
-        for written, count in sentence.tokens:
+        for token in sentence.tokens:
+            count = token.words
             if position + count > len(spoken):
                 return
             start_s = spoken[position].start_s if count else end_s
             position += count
             end_s = spoken[position - 1].end_s if count else end_s
-            yield Word(written, self._offset_s + start_s, self._offset_s + end_s)
+            yield Word(token.written, self._offset_s + start_s, self._offset_s + end_s)
 
 
 def source(take: Take, reused: bool) -> str:

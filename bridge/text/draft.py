@@ -26,5 +26,5 @@ def finish(draft: str, written: list[str]) -> Sentence | None:
         return None
     draft = LOOSE_PUNCTUATION.sub(r"\2\1", draft).lstrip(",;:")
     counts = map(len, map(str.split, draft.split(" ")))
-    tokens = tuple(map(Token._make, zip(written, counts, strict=True)))
+    tokens = tuple(map(Token, written, counts))
     return Sentence(" ".join(draft.split()), tokens)

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
 
-class Token(NamedTuple):
+
+class Token(Struct, frozen=True, gc=False):
     """One of the caller's own tokens, and how many words of the sentence it became."""
 
     written: str

@@ -40,6 +40,10 @@ class BoundedConnection(HttpToolsProtocol):
         self._room_bytes = limits.HEAD_BYTES
         super().on_body(body)
 
+    def handle_websocket_upgrade(self) -> None:
+        super().handle_websocket_upgrade()
+        del self.parser  # uvicorn leaves a cycle, and each call's would bring on collections
+
     def _is_http(self) -> bool:
         """Neither closed nor handed over to a WebSocket."""
         return self in self.connections and not self.transport.is_closing()

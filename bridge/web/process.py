@@ -59,7 +59,7 @@ class Process:
         async with open_services(self._settings) as services:
             self._server = Server(services)
             gc.freeze()  # what start-up made is never garbage, so collections need not walk it
-            gc.set_threshold(5000)  # most of what a call makes lives as long as the call
+            gc.set_threshold(20_000)  # calls leave no cycles, so only a growing heap is walked
             # Only now: a balancer tries elsewhere if it is refused, but not if it is kept waiting.
             with listen(*self._address, shared=self._lifeline is not None) as listener:
                 on_ready(services, listener)

@@ -25,7 +25,6 @@ from bridge.tasks import Signal
 
 EXTENSION = "bridge.socket"
 CLOSE_S = 2.0
-TEXT = WSMsgType.TEXT
 
 
 class Upgrade(WSProtocol):  # type: ignore[misc]
@@ -62,7 +61,7 @@ class Upgrade(WSProtocol):  # type: ignore[misc]
 
 class TunedSocket(picows.WSListener):
     def __init__(self, app: ASGIApp, server: ServerState, app_state: dict[str, Any]) -> None:
-        self.screen: Callable[[bytes], bool] = bool
+        self.screen: Callable[[bytes], bool] = keep_all
         self.congested = False
         self._app = app
         self._server = server
@@ -101,11 +100,8 @@ class TunedSocket(picows.WSListener):
         serving.add_done_callback(self._server.tasks.discard)
 
     def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
-        data = frame.get_payload_as_bytes()
-        if frame.msg_type is not TEXT or not frame.fin:
-            self._on_other_frame(frame, data)
-        elif self.screen(data):
-            self._deliver(data)
+        if self.screen(data := frame.get_payload_as_bytes()):
+            self._on_wanted_frame(frame, data)
 
     def on_ws_disconnected(self, transport: WSTransport) -> None:
         self._open = False
@@ -118,14 +114,13 @@ class TunedSocket(picows.WSListener):
     def resume_writing(self) -> None:
         self.congested = False
 
-    def _on_other_frame(self, frame: WSFrame, data: bytes) -> None:
-        self.screen(b"")  # it counts against the rate limit
+    def _on_wanted_frame(self, frame: WSFrame, data: bytes) -> None:
         if frame.msg_type is WSMsgType.CLOSE:
             self._ws.send_close(WSCloseCode.OK)
             self._ws.disconnect()
         elif frame.msg_type is WSMsgType.PING and self._open and not self.congested:
             self._ws.send_pong(data)
-        elif frame.msg_type in (TEXT, WSMsgType.CONTINUATION):
+        elif frame.msg_type in (WSMsgType.TEXT, WSMsgType.CONTINUATION):
             self._fragments += data
             if len(self._fragments) > limits.PHONE_MESSAGE_BYTES:
                 self.abort()
@@ -150,7 +145,7 @@ class TunedSocket(picows.WSListener):
             await self._app(self._scope(), receive, send)
         finally:
             self.shutdown()
-            self.screen = bool  # the cycle through it would keep the call until a collection
+            self.screen = keep_all  # or a cycle would keep the call until a collection
 
     def _scope(self) -> Scope:
         request = self._ws.request
@@ -171,6 +166,10 @@ class TunedSocket(picows.WSListener):
             "state": self._app_state.copy(),
             "extensions": {EXTENSION: {"socket": self}},
         }
+
+
+def keep_all(data: bytes) -> bool:
+    return True
 
 
 @functools.lru_cache(maxsize=64)

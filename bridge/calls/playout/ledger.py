@@ -7,6 +7,7 @@ from bridge.audio.formats import PHONE
 
 FRAME_BYTES = 160
 FRAME_S = PHONE.seconds(FRAME_BYTES)
+SILENT_FRAME = PHONE.silence(FRAME_S)
 BYTES_PER_S = PHONE.rate
 CUSHION_BYTES = 10 * FRAME_BYTES  # in hand before speech starts, in case the engine hesitates
 TOP_UP_S = 0.1
@@ -19,7 +20,8 @@ class Ledger:
 
     def __init__(self, lead_s: float) -> None:
         self._lead_s = lead_s
-        self._unsent: deque[memoryview] = deque()
+        self._unsent: deque[bytes] = deque()
+        self._taken = 0  # of the first of those
         self._unsent_marks: deque[tuple[int, str]] = deque()
         self._unechoed: dict[str, int] = {}
         self._names = map(str, itertools.count(1))
@@ -35,7 +37,7 @@ class Ledger:
         return (self.queued - self.sent) / BYTES_PER_S
 
     def add(self, audio: bytes) -> None:
-        self._unsent.append(memoryview(audio))
+        self._unsent.append(audio)
         self.queued += len(audio)
 
     def mark(self) -> None:
@@ -99,6 +101,7 @@ class Ledger:
     def clear(self) -> None:
         """The phone drops its queue and echoes its marks, which must not count as heard."""
         self._unsent.clear()
+        self._taken = 0
         self._unsent_marks.clear()
         self._unechoed.clear()
         self._dry_at = 0.0
@@ -110,13 +113,13 @@ class Ledger:
 
     def _frames(self, end: int) -> bytes:
         wanted, parts = end - self.sent, []
-        padding = PHONE.silence(-wanted % FRAME_BYTES / BYTES_PER_S)
+        padding = SILENT_FRAME[: -wanted % FRAME_BYTES]
         while wanted:
-            part = self._unsent.popleft()
-            if len(part) > wanted:
-                self._unsent.appendleft(part[wanted:])
-                part = part[:wanted]
-            parts.append(part)
+            parts.append(part := self._unsent[0][self._taken : self._taken + wanted])
             wanted -= len(part)
+            self._taken += len(part)
+            if self._taken == len(self._unsent[0]):
+                self._unsent.popleft()
+                self._taken = 0
         self.sent = end
-        return b"".join([*parts, padding])
+        return b"".join(parts) + padding
