@@ -9,7 +9,7 @@ from benchmarks.options import Options
 from benchmarks.servers import serving
 from benchmarks.table import Row, judged, progress
 
-GUESSES = {"bridge": 1000, "pipecat-20": 130, "pipecat-40": 190}
+GUESSES = {"bridge": 1150, "pipecat-20": 100, "pipecat-40": 150}
 FIRST_STEP = 1.25
 RESOLUTION = 1.08
 TIMES = 8

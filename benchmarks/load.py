@@ -21,6 +21,7 @@ SHORTEST_RAMP_S = 3
 SETTLE_S = 1
 REDIAL_S = 0.5
 FULL_CORE = 0.9
+ON_THE_LINE = 0.95  # with a smaller share of the calls on a stream, the load was not carried
 
 
 @dataclass
@@ -112,6 +113,8 @@ class Load:
         window.generator_lateness_s = self.carrier.worst_lateness_s
         for name, reading in self._readings().items():
             setattr(window, name, reading - before[name])
+        if (carried := window.call_s / window.seconds) < ON_THE_LINE * self._calls:
+            window.faults["kept waiting"] = round(self._calls - carried)
         grown_bytes = self.server.process.rss_bytes() - self._idle_rss_bytes
         window.kb_per_call = grown_bytes / 1024 / self._calls
         self._add_metrics(window, metrics, await self.server.metrics())

@@ -35,7 +35,8 @@ TWIML = (
 @asynccontextmanager
 async def lifespan(app):
     async with open_pool(os.environ["KOVA_BASE_URL"], os.environ["KOVA_API_KEY"]) as pool:
-        gc.freeze()  # as the bridge does
+        gc.freeze()  # both as the bridge does
+        gc.set_threshold(20_000)
         yield {"pool": pool, "texts": {}, "frame_ms": int(sys.argv[1])}
 
 

@@ -19,7 +19,7 @@ from benchmarks.texts import Texts
 BRIDGE = Path(sys.executable).with_name("bridge")
 PEER_PYTHON = ROOT / ".venv-bench/bin/python"
 PEER_LOCK = ROOT / "requirements/bench.txt"
-TOKEN = "benchmark"
+TOKEN = "benchmark-on-loopback"
 AUTHORIZED = {"authorization": f"Bearer {TOKEN}"}
 SETTINGS = {
     "KOVA_API_KEY": SERVER_KEY,
