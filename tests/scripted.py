@@ -90,7 +90,9 @@ class Studio:
         settings = Settings.parse(voices | {name.upper(): value for name, value in given.items()})
         engines = {"main": self.main, "spare": self.spare}
         self.speech = Speech(settings, engines, Voices(settings, engines, {}), None, self.metrics)
-        self.exchange = Exchange(self.speech, Clock(self.metrics), self.metrics, 0.4)
+        self.exchange = Exchange(
+            self.speech, Clock(self.metrics), self.metrics, Settings().lead_ms / 1000
+        )
 
     async def __aenter__(self):
         return self

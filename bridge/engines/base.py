@@ -74,7 +74,9 @@ class Audio(NamedTuple):
     format: Format
 
 
-class Word(Struct, frozen=True, gc=False):  # so many that they would lengthen every collection
+class Word(Struct, frozen=True, array_like=True, gc=False):
+    """Stored with prompts, as an array. There are too many for the collector to walk."""
+
     text: str
     start_s: float
     end_s: float

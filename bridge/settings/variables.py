@@ -44,7 +44,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     flows: str = ""
     data_dir: str = platformdirs.user_data_dir("telephony-bridge")
     first_audio_ms: Annotated[int, Meta(ge=200)] = 700
-    lead_ms: Annotated[int, Meta(ge=200, le=2000)] = 400
+    lead_ms: Annotated[int, Meta(ge=260, le=2000)] = 460
     cache_mb: Positive = 64
     max_calls: Positive = 800
     drain_s: Annotated[float, Meta(ge=0, le=limits.CALL_S)] = 25

@@ -50,7 +50,7 @@ async def test_slow_sends_do_not_drift():
         await call.play(b"\x55" * 240_000).finished()
     assert len(line.audio) == 240_000
     assert line.silences == []
-    assert 0.38 < line.most_ahead_s <= 0.4001
+    assert 0.44 < line.most_ahead_s <= 0.4601
     assert line.writes <= 301  # a few frames at a time
 
 
@@ -76,7 +76,7 @@ async def test_a_long_stall_is_counted_and_not_caught_up_beyond_the_lead():
         stall(2)
         await utterance.finished()
     assert len(line.silences) == studio.metric("bridge_gaps_total") == 1
-    assert line.most_ahead_s <= 0.4001
+    assert line.most_ahead_s <= 0.4601
     assert len(line.audio) == 40_000
 
 

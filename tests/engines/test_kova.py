@@ -63,7 +63,7 @@ async def test_several_keys_share_the_load():
 async def test_word_times_come_with_the_audio():
     async with Kova(**FAST) as kova, pool_on(kova) as engine, synthesize(engine) as events:
         words = [event async for event in events if isinstance(event, Word)]
-    assert words == tones.timings(TEXT)
+    assert words == [Word(*timing) for timing in tones.timings(TEXT)]
 
 
 async def test_a_listener_that_stops_reading_blocks_nobody_and_its_context_is_closed():

@@ -21,14 +21,14 @@ start: greet
 steps:
   greet:
     say: {GREETING}
-    collect: {{into: pin, min: 2, max: 2, timeout: 60, secret: true}}
+    collect: {{into: code, min: 2, max: 2, timeout: 60}}
     next: menu
   menu:
     say: {MENU}
     keys: {{1: farewell, 0: person}}
     timeout: 60
   farewell:
-    say: Code {{pin:digits}}. {FAREWELL}
+    say: Code {{code:digits}}. {FAREWELL}
   person:
     transfer: "{PERSON}"
 """

@@ -11,9 +11,9 @@ log = structlog.get_logger()
 
 Tick = Callable[[float], None]
 
-PHASES = 10
+PHASES = 16
 TICK_S = TOP_UP_S / PHASES
-SMOOTHING = 0.1  # a round's weight, so that the lateness is that of the last second or so
+SMOOTHING = 0.15  # a round's weight, so that the lateness is that of the last second or so
 TOO_LATE_S = 0.06  # lasting lateness that eats a fair part of the lead
 
 
@@ -66,7 +66,7 @@ class Clock:
     def _end_round(self) -> None:
         self._metrics.clock_lateness.observe(self._worst_s)
         # Capped, so that it takes lasting overload to raise this and not one long stall.
-        self._lateness_s += SMOOTHING * (min(self._worst_s, 2 * TOP_UP_S) - self._lateness_s)
+        self._lateness_s += SMOOTHING * (min(self._worst_s, TOP_UP_S) - self._lateness_s)
         # Once overloaded it must recover well, or the answer would flicker at the threshold.
         self.overloaded = self._lateness_s > TOO_LATE_S / (2 if self.overloaded else 1)
         self._worst_s = 0.0

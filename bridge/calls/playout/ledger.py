@@ -10,7 +10,7 @@ FRAME_S = PHONE.seconds(FRAME_BYTES)
 SILENT_FRAME = PHONE.silence(FRAME_S)
 BYTES_PER_S = PHONE.rate
 CUSHION_BYTES = 10 * FRAME_BYTES  # in hand before speech starts, in case the engine hesitates
-TOP_UP_S = 0.1
+TOP_UP_S = 0.16  # each is a write, and writes are the dearest part of playout
 LOW_S = TOP_UP_S + 2 * FRAME_S  # the phone may run dry before the next top-up
 AUDIBLE_S = 0.06  # a phone's own buffer hides anything shorter
 
