@@ -15,7 +15,7 @@ run: $(VENV)/run.installed
 
 # More workers than cores, since the tests mostly wait.
 test: $(VENV)/dev.installed
-	$(BIN)/pytest -n 4
+	$(BIN)/pytest -n 6 --dist worksteal
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ import pytest
 
 from bridge.audio.formats import PHONE, Encoding, Format
 from bridge.cli.prompts import render
+from bridge.engines.base import Word
 from bridge.errors import SetupError
 from bridge.prompts.folder import Folder
 from bridge.prompts.lists import Prompt, read_prompts
@@ -232,7 +233,7 @@ async def test_a_prompt_stored_in_format_1_still_opens(kova):
         take = await speech.prompts.get(
             "Hi.", speech.voices.find("cal"), Format(Encoding.PCM, 16_000)
         )
-    assert (take.chunks, take.words) == ([b"\1\0\2\0"], [("Hi.", 0, 0.25)])
+    assert (take.chunks, take.words) == ([b"\1\0\2\0"], [Word("Hi.", 0, 0.25)])
     assert not kova.syntheses
 
 
