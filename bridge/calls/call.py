@@ -55,6 +55,7 @@ class Call:
         self.record = record
         self.keypad = Keypad()
         self.voice = plan.voice
+        self.decided: Ending | None = None  # a driver sets it if it has last words still to queue
         self.ending: Ending | None = None
         self._exchange = exchange
         self._on_change = on_change
@@ -106,10 +107,10 @@ class Call:
 
     def drop(self, outcome: Outcome) -> None:
         """End at once. An ending that was decided stands, but not a transfer of one who left."""
-        transferring = self.ending and self.ending.number and self._player.unheard
-        if transferring and outcome is Outcome.LEFT:
-            self.ending = None
-        self._stop_driving(Ending(outcome))
+        ending = self.decided or Ending(outcome)
+        if outcome is Outcome.LEFT and ending.number and self._player.unheard:
+            ending, self.ending = Ending(outcome), None
+        self._stop_driving(ending)
         self._over.set()
 
     def snapshot(self) -> Record:
@@ -194,7 +195,7 @@ class Call:
     def _stop_driving(self, ending: Ending) -> bool:
         if self.ending:
             return False
-        self.ending = ending
+        self.ending = self.decided = ending
         if self._driving and self._driving is not asyncio.current_task():
             self._driving.cancel()
         return True

@@ -38,6 +38,7 @@ class Plan(msgspec.Struct, kw_only=True):
     target: str  # the text, or the flow's or the app's name
     voice: str | None = None
     sid: str = ""
+    run: str = ""  # tells it from other plans that TwiML gives the same call
     caller: str = ""
     called: str = ""
     direction: Literal["inbound", "outbound"] = "inbound"

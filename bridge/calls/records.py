@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from bridge.calls.plan import Ending, Kind, Outcome, Plan
 from bridge.store.base import Store
 
-KEEP_S = 7 * 24 * 3600
 MOST_EVENTS = 500
 
 RESUMABLE_S = 300  # well past the life of the plan that a broken stream resumes from
@@ -113,7 +112,8 @@ class Record(Summary, kw_only=True):
 class Records:
     """A stream and a carrier's reports write to one record, in any order, from any host."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, keep_s: float) -> None:
+        self._keep_s = keep_s
         self._store = store
 
     async def save(self, records: Sequence[Record]) -> set[str]:
@@ -125,7 +125,7 @@ class Records:
             if record.direction == "outbound" or (record.ending and not record.final)
         }
         sole = {record.sid: encode(record) for record in records if record.sid not in shared}
-        await self._store.put_all("calls", sole, KEEP_S)
+        await self._store.put_all("calls", sole, self._keep_s)
         merged = await asyncio.gather(*map(self._merge, shared.values()))
         return {sid for sid, record in zip(shared, merged, strict=True) if record is None}
 
@@ -185,7 +185,7 @@ class Records:
             if (record := change(None if old is None else decode(old, Record))) is None:
                 return None
             new = encode(record)
-            if new == old or await self._store.swap("calls", sid, old, new, KEEP_S):
+            if new == old or await self._store.swap("calls", sid, old, new, self._keep_s):
                 return record
 
 

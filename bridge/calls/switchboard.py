@@ -3,6 +3,7 @@ import secrets
 import time
 from collections import deque
 from contextlib import suppress
+from copy import deepcopy
 
 import msgspec
 import structlog
@@ -27,6 +28,8 @@ log = structlog.get_logger()
 RECENT_S = 600.0
 MOST_RECENT = 500
 POLL_S = 0.05
+SAVE_S = 2.0  # another process may be asked what follows the stream, so the ending is waited for
+LONE_SAVE_S = 0.25
 LINGER_S = 2.0  # time for the carrier's next request about a call
 
 
@@ -132,8 +135,11 @@ class Switchboard:
 
     async def next_for(self, sid: str) -> Plan | None:
         """After a stream: the plan, with its `ending` if it is over and without if it goes on."""
-        call = self.live.get(sid)
-        plan = replace(call.plan) if call else await self.handoffs.load(sid)
+        plan: Plan | None
+        if call := self.live.get(sid):  # it goes on changing until the next stream replaces it
+            plan = replace(deepcopy(call.plan), ending=call.decided)
+        else:
+            plan = await self.handoffs.load(sid)
         if plan is None or plan.is_over:
             return plan
         if plan.ending != Ending(Outcome.HANDOVER):
@@ -150,7 +156,7 @@ class Switchboard:
         self.handing_over, deadline = True, now() + within_s
         while self.live:
             for call in self.live.values():
-                if not call.ending or now() > deadline:
+                if not call.decided or now() > deadline:
                     call.drop(Outcome.HANDOVER)
             await asyncio.sleep(POLL_S)
 
@@ -167,7 +173,7 @@ class Switchboard:
         record.final = call.ending.is_final and record.direction == "inbound"
         self.handoffs.hold(call.plan)
         try:
-            await self.journal.save(call)
+            await self.journal.save(call, LONE_SAVE_S if self.handoffs.alone else SAVE_S)
         finally:
             if self.live.get(record.sid) is call:
                 del self.live[record.sid]

@@ -47,6 +47,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     lead_ms: Annotated[int, Meta(ge=260, le=2000)] = 460
     cache_mb: Positive = 64
     max_calls: Positive = 800
+    record_days: Annotated[float, Meta(ge=0.25, le=3650)] = 7  # no shorter than the longest call
     drain_s: Annotated[float, Meta(ge=0, le=limits.CALL_S)] = 25
 
     config: Config = Config()

@@ -94,7 +94,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
             exchange,
             drivers,
             Handoffs(sealed, alone=not settings.redis_url),
-            Records(store),
+            Records(store, settings.record_days * 24 * 3600),
             sealed,
             settings.max_calls,
         )

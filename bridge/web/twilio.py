@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import secrets
 from collections.abc import Container, Mapping
 from contextlib import nullcontext, suppress
 
@@ -28,7 +29,7 @@ STREAM_PATH = "/twilio/stream"
 ACTION_PATH = "/twilio/action"
 DIALLED_PATH = "/twilio/dialled"
 MOST_ASKS = 8
-RESTART_S = 5
+RESTART_S = 6  # of which the process that is stopping takes two
 
 
 class Xml(Response):
@@ -161,6 +162,7 @@ async def admit(websocket: WebSocket, start: wire.Start) -> Plan:
 def plan_from(given: Mapping[str, str], services: Services) -> Plan:
     kind = sole_kind(given, "query")
     plan = Plan(kind=kind, target=given[kind], voice=given.get("voice") or None)
+    plan.run = secrets.token_hex(8)
     if plan.kind == "app":
         plan.values = {name: value for name, value in given.items() if name not in ("app", "voice")}
     elif plan.kind == "flow" and (flow := services.flows.get(plan.target)):

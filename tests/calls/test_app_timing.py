@@ -95,6 +95,17 @@ async def test_music_gives_way_to_the_ending_at_once(ending, hold):
     assert app.received[-1].duration_ms == pytest.approx(2000, abs=20)
 
 
+@pytest.mark.parametrize("outcome", [Outcome.LOST, Outcome.HANDOVER, Outcome.LEFT])
+@virtual_time
+async def test_a_transfer_outlives_a_stream_that_ends_in_the_goodbye_but_not_its_caller(outcome):
+    async with app_call() as app:
+        await app.say(LONG)
+        await app.tell("transfer", 1, to="+15550177")
+        app.call.drop(outcome)
+        left = outcome is Outcome.LEFT
+        assert await app.line.running == ((outcome, None) if left else ("transfer", "+15550177"))
+
+
 @pytest.mark.parametrize("hold", HOLDS)
 @virtual_time
 async def test_music_gives_way_to_the_calls_apis_goodbye_too(hold):

@@ -128,6 +128,24 @@ async def test_a_broken_stream_resumes_at_its_step_a_bounded_number_of_times(kov
     assert (recording.ending, recording.detail) == ("transfer", "+15550177")
 
 
+async def test_a_flow_run_twice_on_one_call_posts_with_two_keys(kova):
+    keys = []
+
+    async def answer(request):
+        keys.append(request.headers["Idempotency-Key"])
+        return web.Response()
+
+    async with RawTestServer(answer) as backend:
+        Path("flows").mkdir()
+        Path("flows/pay.yaml").write_text(
+            f'steps:\n  pay: {{request: {{url: "{backend.make_url("/")}", method: POST}}}}'
+        )
+        async with running_bridge(kova, bridge_flows="flows") as bridge:
+            for _ in range(2):
+                await bridge.phone().call({"flow": "pay"}, call_sid="CA1")
+    assert len(set(keys)) == 2
+
+
 async def test_a_post_cut_off_by_a_broken_stream_is_repeated_with_its_idempotency_key(kova):
     source = """
     steps:

@@ -67,12 +67,12 @@ async def test_with_a_full_disk_every_entrance_still_speaks():
         resource.prlimit(bridge.process.pid, resource.RLIMIT_FSIZE, (0, usual[1]))
         await every_entrance(visitor)
         assert (await under_way).is_exact
+        assert len(await stored_records(bridge)) <= 1  # so the disk really is full
 
         resource.prlimit(bridge.process.pid, resource.RLIMIT_FSIZE, usual)
         after = await patiently(visitor, "say")
         records = await stored_records(bridge)
         assert records[after.recording.sid]["status"] == "completed"
-        assert len(records) <= 2  # so the disk really was full
         await bridge.until_metric("bridge_live_calls", 0)
         await eventually(lambda: (kova.open_contexts, kova.open_sockets) == (0, 9))
 

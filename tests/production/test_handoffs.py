@@ -94,6 +94,6 @@ async def test_a_stream_that_ends_late_leaves_the_next_ones_record_alone(redis):
     stale.streams, stale.ending = 1, "lost"
     later = replace(stale, streams=2, status="completed", ending="hangup", final=True)
     async with aclosing(await RedisStore.open(redis.url)) as store:
-        records = Records(store)
+        records = Records(store, 60)
         assert (await records.save([later]), await records.save([stale])) == (set(), {"CA1"})
         assert await records.load("CA1") == later

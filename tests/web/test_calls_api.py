@@ -1,11 +1,10 @@
-import asyncio
 import math
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from bridge.calls import records
 from tests.harness import AS_ADMIN, AS_CLIENT, eventually, running_bridge, sentence
 from tests.standins import tones
 from tests.standins.kova import Kova
@@ -59,12 +58,14 @@ async def test_a_record_keeps_no_secret_and_survives_a_restart(start):
         assert [e.get("text") for e in timeline if e["event"] == "said"] == ["Your PIN.", None]
 
 
-async def test_a_record_expires(bridge, monkeypatch):
-    monkeypatch.setattr(records, "KEEP_S", 0.05)
+@pytest.mark.parametrize(("days", "status"), [(6.9, 200), (7.1, 404)])
+async def test_a_record_expires(bridge, monkeypatch, days, status):
     recording = await bridge.phone().call({"say": "Hi."})
-    await asyncio.sleep(0.1)
+    await eventually(lambda: not bridge.services.switchboard.live)
+    later = time.time() + days * 24 * 3600
+    monkeypatch.setattr(time, "time", lambda: later)
     async with bridge.http.get(f"/v1/calls/{recording.sid}", headers=AS_ADMIN) as response:
-        assert response.status == 404
+        assert response.status == status
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ class Conversation:
         async with aclosing(self._floor), aclosing(Tasks()) as tasks:
             tasks.spawn(self._pass_on_keys())
             try:
-                ending = await self._obey()
+                ending = self._call.decided = await self._obey()
                 tasks.spawn(self._refuse_more())
             except AppError:
                 if self._reply:

@@ -54,7 +54,7 @@ class Progress:
         """
         plan, step = self._plan, self.step.name
         plan.secrets_since_post.clear()
-        visit = f"{plan.sid}\n{step}\n{plan.requests_ended.get(step, 0)}"
+        visit = f"{plan.sid}\n{plan.run}\n{step}\n{plan.requests_ended.get(step, 0)}"
         return hashlib.sha256(visit.encode()).hexdigest()[:32]
 
     def end_request(self, result: RequestResult) -> None:

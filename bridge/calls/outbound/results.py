@@ -10,7 +10,7 @@ import msgspec
 import structlog
 
 from bridge.calls.outbound.agenda import Agenda, Entry
-from bridge.calls.records import KEEP_S, Records
+from bridge.calls.records import Records
 from bridge.store.base import Store
 from bridge.store.sealed import Sealed
 
@@ -20,6 +20,7 @@ POST_S = 10
 FIRST_WAIT_S = 1.0
 LONGEST_WAIT_S = 3600
 MOST_ATTEMPTS = 36  # about a day
+ADDRESS_S = 7 * 24 * 3600  # outlasts the queue, the call and the attempts
 
 
 class Results:
@@ -38,7 +39,7 @@ class Results:
         self._key = key.encode()
 
     async def address(self, order_id: str, url: str) -> None:
-        await self._sealed.put("result-urls", order_id, url.encode(), KEEP_S)
+        await self._sealed.put("result-urls", order_id, url.encode(), ADDRESS_S)
 
     async def forget(self, order_id: str) -> None:
         await self._sealed.take("result-urls", order_id)

@@ -26,7 +26,7 @@ SECRETS = (
 # The other checks can go on without these. Without any of the rest they would examine another
 # bridge than was meant, and might send a key to the wrong host.
 DISPENSABLE = (
-    *("port", "first_audio_ms", "lead_ms", "cache_mb", "max_calls", "drain_s"),
+    *("port", "first_audio_ms", "lead_ms", "cache_mb", "max_calls", "record_days", "drain_s"),
     *("geko_keep_warm", "public_url", "flows", "voice", "fallback_voice"),
 )
 
