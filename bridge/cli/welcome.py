@@ -1,5 +1,6 @@
 """What `bridge serve` prints once it is ready."""
 
+import json
 import shlex
 import socket
 import sys
@@ -10,9 +11,8 @@ from bridge.web import twilio, vapi
 from bridge.web.console.sessions import LINK_S, sign_in_link
 from bridge.web.services import Services
 
-GREETING = (
-    '{"message": {"type": "voice-request", "text": "Hello from the bridge.", "sampleRate": 24000}}'
-)
+GREETING = "Thanks for calling."
+REQUEST = json.dumps({"message": {"type": "voice-request", "text": GREETING, "sampleRate": 24000}})
 
 
 def welcome(services: Services, listener: socket.socket) -> str:
@@ -29,10 +29,10 @@ The bridge is ready at {local}, speaking as {services.speech.voices.resolve().vo
 {way_in(settings, local)}
 
 Hear it (raw PCM, 16-bit mono, 24 kHz):
-  curl {local}{vapi.PATH} {authorization} -d '{GREETING}' -o hello.pcm
+  curl {local}{vapi.PATH} {authorization} -d '{REQUEST}' -o hello.pcm
 
 Call it as Twilio would:
-  {bridge} call "Hello from the bridge." --url {local} -o hello.wav
+  {bridge} call "{GREETING}" --url {local} -o hello.wav
 
 Vapi's custom voice:  {public}{vapi.PATH}
 Twilio's webhook:     {public}{twilio.VOICE_PATH}?say=Hello
