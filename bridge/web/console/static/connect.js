@@ -53,7 +53,7 @@ function twilioCard({ flows, apps, voices, checks_signatures: checksSignatures }
       [["flow", name], ...variables.map((variable) => [variable, variable.toUpperCase()])],
     ]),
     ...apps.map((name) => [`${name} (app)`, [["app", name]]]),
-    ["Some text", [["say", "Hello from the bridge"]]],
+    ["Some text", [["say", "Thanks for calling"]]],
   ];
   const target = h("select", targets.map(([label], index) => option(index, label)));
   const voice = voiceSelect(voices, "Default");

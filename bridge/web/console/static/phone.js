@@ -8,7 +8,7 @@ import { transcript } from "./transcript.js";
 const KEYS = [..."123456789*0#"];
 const LETTERS = ["", "ABC", "DEF", "GHI", "JKL", "MNO", "PQRS", "TUV", "WXYZ"];
 const EXAMPLE_FLOW = "shop";
-const EXAMPLE_TEXT = "Hello from the bridge. Your balance is $1,204.50, due on March 3.";
+const EXAMPLE_TEXT = "Thanks for calling. Your balance is $1,204.50, due on March 3.";
 const WORDS_EVERY_MS = 120;
 
 export function phoneView(setup) {
