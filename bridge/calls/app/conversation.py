@@ -39,7 +39,9 @@ class Conversation:
         async with aclosing(self._floor), aclosing(Tasks()) as tasks:
             tasks.spawn(self._pass_on_keys())
             try:
-                ending = self._call.decided = await self._obey()
+                ending = await self._obey()
+                # If the stream breaks now, a transfer is still made. Last words get another chance.
+                self._call.decided = ending if ending.number else None
                 tasks.spawn(self._refuse_more())
             except AppError:
                 if self._reply:
