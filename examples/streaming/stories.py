@@ -4,9 +4,10 @@ import asyncio
 import hmac
 import json
 import os
+import uuid
 from collections.abc import AsyncIterator
 
-from websockets.asyncio.server import ServerConnection, serve
+from websockets.asyncio.server import Server, ServerConnection, serve
 from websockets.http11 import Request, Response
 
 MENU = "Press 1 for a story, or 9 to leave."
@@ -28,24 +29,30 @@ async def converse(bridge: ServerConnection) -> None:
         await bridge.send(json.dumps({"type": type, **fields}))
 
     async def reply(text: str) -> None:
+        id = uuid.uuid4().hex  # lets the bridge drop the late tokens of an interrupted reply
         async for token in generate(text):
-            await send("text", token=token)
-        await send("text", token="", last=True)
+            await send("text", id=id, token=token)
+        await send("text", id=id, token="", last=True)
 
-    async for data in bridge:
-        match json.loads(data):
-            case {"type": "setup"}:
-                await reply(MENU)
-            case {"type": "dtmf", "digit": "9"}:
-                await reply("Goodbye.")
-                await send("end")
-            case {"type": "dtmf"}:
-                await reply(f"{STORY} {MENU}")
-            case {"type": "interrupt", "utteranceUntilInterrupt": heard}:
-                print("The caller heard only:", heard)
+    # A reply is a task, so that a key is answered at once however slowly the model writes.
+    await bridge.recv()  # the `setup` message
+    async with asyncio.TaskGroup() as tasks:
+        replying = tasks.create_task(reply(MENU))
+        async for data in bridge:
+            match json.loads(data):
+                case {"type": "dtmf", "digit": "9"}:
+                    replying.cancel()
+                    await reply("Goodbye.")
+                    await send("end")
+                case {"type": "dtmf"}:
+                    replying.cancel()
+                    replying = tasks.create_task(reply(f"{STORY} {MENU}"))
+                case {"type": "interrupt", "utteranceUntilInterrupt": heard}:
+                    print("The caller heard only:", heard)
+        replying.cancel()
 
 
-def listen(port: int, secret: str) -> serve:
+def listen(port: int, secret: str) -> Server:
     def admit(connection: ServerConnection, request: Request) -> Response | None:
         offered = request.headers.get("Authorization", "")
         if hmac.compare_digest(offered.encode(errors="replace"), f"Bearer {secret}".encode()):
