@@ -14,6 +14,9 @@ FAILURES = ("apology", "refused")
 @click.argument("text", required=False)
 @click.option("--flow", help="Call this flow.")
 @click.option("--app", help="Call this app.")
+@click.option(
+    "--var", "variables", multiple=True, metavar="NAME=VALUE", help="For the flow or the app."
+)
 @click.option("--voice", help="Default: the bridge's own.")
 @click.option("--keys", default="", help='Keys to press, a group after each prompt: "2,1234#".')
 @click.option("--url", help="The bridge. Default: http://127.0.0.1:PORT.")
@@ -27,6 +30,7 @@ def call(
     text: str | None,
     flow: str | None,
     app: str | None,
+    variables: tuple[str, ...],
     voice: str | None,
     keys: str,
     url: str | None,
@@ -42,6 +46,11 @@ def call(
     query = {name: value for name, value in (("say", text), ("flow", flow), ("app", app)) if value}
     if len(query) != 1:
         raise click.UsageError("Give exactly one of TEXT, --flow and --app.")
+    for variable in variables:
+        name, equals, value = variable.partition("=")
+        if not equals or name in query:
+            raise click.UsageError("--var takes NAME=VALUE, with each name once.")
+        query[name] = value
     if set(keys) - set("0123456789*#ABCD, "):
         raise click.UsageError("--keys takes digits, * and #, with commas between prompts.")
     settings = Settings.load().with_tokens()

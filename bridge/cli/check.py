@@ -56,9 +56,9 @@ def files_to_check(paths: tuple[Path, ...]) -> list[Path]:
 async def note_voices(drafts: "list[tuple[Flow, Problems]]") -> None:
     from bridge.calls.flows.checks import note_unknown_voices
     from bridge.settings import Settings
-    from bridge.speech.service import open_speech
+    from bridge.speech.service import CATALOG_SLOTS, open_speech
 
     voices = [voice for flow, _ in drafts for voice in flow.voice_lines]
-    async with open_speech(Settings.load(), voices=voices) as speech:
+    async with open_speech(Settings.load(), voices=voices, slots=CATALOG_SLOTS) as speech:
         for flow, problems in drafts:
             note_unknown_voices(flow, speech.voices.resolve, problems)

@@ -70,10 +70,10 @@ def output_for(path: Path, rate: int | None) -> "Output":
 
 async def show(text: str, voice: str | None) -> None:
     from bridge.settings import Settings
-    from bridge.speech.service import open_speech
+    from bridge.speech.service import CATALOG_SLOTS, open_speech
     from bridge.text import Pause
 
-    async with open_speech(Settings.load(), voices=[voice]) as speech:
+    async with open_speech(Settings.load(), voices=[voice], slots=CATALOG_SLOTS) as speech:
         for segment in speech.segments(text, speech.voices.resolve(voice)):
             if isinstance(segment, Pause):
                 click.echo(f"[pause {segment.seconds:g} s]")

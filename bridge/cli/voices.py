@@ -15,9 +15,9 @@ def voices() -> None:
 
 async def show_voices() -> None:
     from bridge.settings import Settings
-    from bridge.speech.service import open_speech
+    from bridge.speech.service import CATALOG_SLOTS, open_speech
 
-    async with open_speech(Settings.load()) as speech:
+    async with open_speech(Settings.load(), slots=CATALOG_SLOTS) as speech:
         default = speech.voices.resolve().voice
         for name, voice in speech.voices.listing().items():
             note = "default" if voice == default else ""

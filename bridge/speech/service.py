@@ -23,6 +23,7 @@ from bridge.store.opening import open_store
 from bridge.tasks import Tasks
 
 COMMAND_SLOTS = 2  # a short command leaves most of a key to a server that runs beside it
+CATALOG_SLOTS = 1  # for one that only needs to know the voices
 
 
 @asynccontextmanager

@@ -80,6 +80,8 @@ class Lexer:
 
         if text.startswith("<!--", start):
             return skip_to("-->", ("", start + len("<!--")))
+        if text.startswith("<<", start):  # a quotation mark, whatever follows
+            return "<<", start + 2
         if found := SILENT.match(text, start, limit):
             return "", found.end()
         if (found := TAG.match(text, start, limit)) and (tag := _tag(found)):
