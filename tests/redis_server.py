@@ -33,8 +33,7 @@ class RedisServer:
         return self
 
     def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
+        self.kill()
         self.placeholder.close()
         self.folder.cleanup()
 
@@ -55,6 +54,11 @@ class RedisServer:
         self.thaw()
         self.process.terminate()
         self.process.wait(20)
+
+    def kill(self):
+        """Unlike `stop`, it gives a frozen server no moment in which to answer."""
+        self.process.kill()
+        self.process.wait()
 
     def freeze(self):
         """Keep every connection open, and answer nothing."""

@@ -86,9 +86,9 @@ async def test_a_backend_is_asked_safely_and_any_bad_answer_goes_to_otherwise(ko
     assert len(asked) == len(bad)  # not "..", and not where "moved" pointed
 
 
-async def test_fixed_sentences_are_rendered_once_and_play_with_kova_down(kova):
+async def test_fixed_sentences_are_rendered_once_and_play_with_kova_down(kova, capsys):
     async with serving(kova, MENU) as bridge:
-        await eventually(lambda: len(kova.texts) == 3 and kova.open_contexts == 0)
+        await eventually(lambda: "prompts are rendered" in "".join(capsys.readouterr()))
         assert sorted(kova.texts) == ["Choose now.", "Goodbye.", "Type it."]
         await bridge.phone().call({"flow": "line"}, keys="1,7#")
         assert kova.texts[3:] == ["Got seven."]

@@ -117,7 +117,7 @@ async def test_redis_stopping_in_mid_call_is_not_heard_and_it_all_recovers(kova,
         await until_quiet(leaving + transferring)
         await press(leaving, "421")
         await asyncio.sleep(1.5)
-        redis.stop()
+        redis.kill()
         await press(transferring, "420")
 
         for bridge in bridges:
