@@ -26,5 +26,5 @@ def finish(draft: str, written: list[str]) -> Sentence | None:
         return None
     draft = LOOSE_PUNCTUATION.sub(r"\2\1", draft).lstrip(",;:")
     counts = map(len, map(str.split, draft.split(" ")))
-    tokens = tuple(map(Token, written, counts))
+    tokens = tuple(Token(*pair) for pair in zip(written, counts, strict=True))
     return Sentence(" ".join(draft.split()), tokens)
