@@ -56,8 +56,8 @@ class Handoffs:
         return ticket
 
     async def redeem(self, ticket: str, sid: str) -> Plan | None:
-        plan = self._tickets.pop(digest(ticket))
-        if plan is None and (value := await self._store.take("tickets", digest(ticket))):
+        plan = self._tickets.pop(key := digest(ticket))
+        if plan is None and (value := await self._store.take("tickets", key)):
             plan = DECODER.decode(value)
         return replace(plan, sid=sid) if plan and plan.sid in ("", sid) else None
 

@@ -84,6 +84,9 @@ class Ping(Struct, tag=True):
     """Needs no answer: the store says whether anyone was listening."""
 
 
+PING = msgspec.json.encode(Ping())
+
+
 class Steering:
     def __init__(self, switchboard: Switchboard, store: Sealed) -> None:
         self._switchboard = switchboard
@@ -108,11 +111,11 @@ class Steering:
     async def latest(self, count: int) -> list[Summary]:
         calls = await self._switchboard.records.latest(count)
         live = [call for call in calls if call.status == IN_PROGRESS]
-        for instance in {call.instance for call in live if call.instance}:
-            if not await self._store.publish(instance, msgspec.json.encode(Ping())):
-                for call in live:
-                    if call.instance == instance:
-                        call.status = "interrupted"
+        holders = {call.instance for call in live if call.instance}
+        gone = {each for each in holders if not await self._store.publish(each, PING)}
+        for call in live:
+            if call.instance in gone:
+                call.status = "interrupted"
         return calls
 
     async def keep_answering(self) -> None:

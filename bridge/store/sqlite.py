@@ -76,35 +76,29 @@ class SQLiteStore:
 
     async def put_all(self, space: str, values: Mapping[str, bytes], ttl_s: float | None) -> None:
         def put_all() -> None:
-            with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
-                for key, value in values.items():
-                    self._write(space, key, value, ttl_s)
+            for key, value in values.items():
+                self._write(space, key, value, ttl_s)
 
         if values:
-            await self._run(put_all)
+            await self._transact(put_all)
 
     async def take(self, space: str, key: str) -> bytes | None:
         def take() -> bytes | None:
-            with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
-                value = self._read(space, key)
-                self._db.execute("DELETE FROM entries WHERE space = ? AND key = ?", (space, key))
+            value = self._read(space, key)
+            self._db.execute("DELETE FROM entries WHERE space = ? AND key = ?", (space, key))
             return value
 
-        return await self._run(take)
+        return await self._transact(take)
 
     async def swap(
         self, space: str, key: str, old: bytes | None, new: bytes, ttl_s: float | None = None
     ) -> bool:
         def swap() -> bool:
-            with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
-                if unchanged := self._read(space, key) == old:
-                    self._write(space, key, new, ttl_s)
+            if unchanged := self._read(space, key) == old:
+                self._write(space, key, new, ttl_s)
             return unchanged
 
-        return await self._run(swap)
+        return await self._transact(swap)
 
     async def latest(self, space: str, count: int) -> list[bytes]:
         def latest() -> list[bytes]:
@@ -131,6 +125,14 @@ class SQLiteStore:
         self._closed = True
         await self._tasks.aclose()
         await asyncio.to_thread(close)
+
+    async def _transact(self, work: Callable[[], T]) -> T:
+        def transact() -> T:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                return work()
+
+        return await self._run(transact)
 
     async def _run(self, work: Callable[[], T], thread: ThreadPoolExecutor | None = None) -> T:
         if self._closed:
